@@ -1,0 +1,162 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy/internal/glob"
+)
+
+// Check decides a Read, Write or Delete of an absolute path whose links are already resolved.
+// Moving a path away is a Delete. Classes do not cross from reading to writing: that a masked file
+// cannot be changed either is the launcher's doing, since only it knows what exists.
+func (p *Plan) Check(c Class, absPath string) Decision {
+	d := p.match().check(c, absPath)
+	return p.bounded(d, func(outer *Plan) Decision { return outer.Check(c, absPath) })
+}
+
+func (m *matcher) check(c Class, name string) Decision {
+	class := slices.Index(pathClasses[:], c)
+	if class < 0 || !path.IsAbs(name) {
+		return Decision{Action: Deny, Rule: "not a read, write or delete of an absolute path"}
+	}
+	name = path.Clean(name)
+	h := m.find(name, class != reading)
+	d, _ := m.decide(class, &h)
+	switch {
+	case d.Protected:
+		d.Remedy = m.handOver(class, name)
+	case d.Rule == noRule && d.Remedy == "":
+		d.Remedy = m.remedy(class, name)
+	case class == deleting && d.Permits() && !h.lifted && m.pins(name):
+		d = Decision{Action: Deny, Protected: true, Rule: "protected (built in: it holds the project or its repository)"}
+	}
+	return d
+}
+
+func (m *matcher) pins(name string) bool {
+	return slices.ContainsFunc(m.pinned, func(pinned string) bool {
+		end := len(name)
+		return end <= len(pinned) && (end == len(pinned) || pinned[end] == '/' || name == "/") && strings.EqualFold(name, pinned[:end])
+	})
+}
+
+func (m *matcher) handOver(class int, name string) string {
+	inProject := glob.Within(name, m.facts.Project)
+	if inProject {
+		name = m.short(name)
+	}
+	word := Printable(shellWord(name))
+	if class == writing && inProject && !glob.Within(name, ".git") {
+		if strings.HasSuffix(name, "/paddock.toml") {
+			return "make worktrees and clones under " + agentCheckouts + "/ instead, or the agent can run `paddock propose " + word + "`"
+		}
+		return "the agent can run `paddock propose " + word + "`"
+	}
+	return "do it outside the sandbox, or run with `--unprotect " + word + "`"
+}
+
+func (m *matcher) remedy(class int, name string) string {
+	if class == deleting && (!m.closed[deleting] || !glob.Within(name, m.facts.Project)) {
+		class = writing
+	}
+	pattern := glob.Escape(m.short(name))
+	if strings.TrimSpace(pattern) != pattern {
+		pattern += "/" // or the space would be trimmed
+	}
+	return m.allowLine(pathClasses[class], pattern)
+}
+
+// allowLine names the role's own list when that has replaced the inherited one.
+func (m *matcher) allowLine(c Class, pattern string) string {
+	line := "to allow it: " + listKey(c, Allow) + " = [" + tomlString(pattern) + "]"
+	for _, d := range m.policy.Layers {
+		if s := d.roles[m.policy.Role]; s != nil {
+			if _, ok := s.allowLists[c]; ok {
+				return line + " in the role " + m.policy.Role
+			}
+		}
+	}
+	return line
+}
+
+// short spells a path as a policy would.
+func (m *matcher) short(name string) string {
+	switch project, home := m.facts.Project, m.facts.Home; {
+	case name == project:
+		return "."
+	case glob.Within(name, project):
+		if name = strings.TrimPrefix(name[len(project):], "/"); strings.ContainsAny(name[:1], "~$!- ") {
+			return "./" + name
+		}
+	case len(home) > 1 && glob.Within(name, home):
+		return "~" + name[len(home):]
+	}
+	return name
+}
+
+// CheckMkdir is Check for making a folder, which is also permitted on the way to a writable path:
+// src for the rule src/*.go, or .claude for .claude/worktrees.
+func (p *Plan) CheckMkdir(absPath string) Decision {
+	m := p.match()
+	d := m.check(Write, absPath)
+	if !d.Permits() && path.IsAbs(absPath) && m.leadsToWritable(path.Clean(absPath)) {
+		d = Decision{Action: Allow, Rule: "a folder on the way to a writable path"}
+	}
+	return p.bounded(d, func(outer *Plan) Decision { return outer.CheckMkdir(absPath) })
+}
+
+func (m *matcher) leadsToWritable(dir string) bool {
+	h := m.find(dir, true)
+	if h.sealed || h.secret > 0 || h.off > 0 {
+		return false
+	}
+	if k := h.protected; k != nil {
+		exempt := h.below&isExempt != 0 && k.rule != nil && k.rule.File == "" &&
+			m.check(Write, path.Join(m.facts.Project, agentCheckouts)).Permits()
+		if !exempt && h.below&isLifted == 0 && !k.exceptsBelow(dir) {
+			return false
+		}
+	}
+	h.protected, h.deny[writing] = nil, nil
+	if d, _ := m.decide(writing, &h); d.Permits() {
+		return true
+	}
+	if h.project > 0 {
+		return h.below&grantsWrite != 0 || h.below&grantsRead != 0 && m.projectWritable()
+	}
+	return h.below&grantsWrite != 0 && slices.ContainsFunc(m.grants, func(k *mark) bool {
+		return k.kinds&grantsWrite != 0 && glob.Within(dir, k.pattern.Base)
+	})
+}
+
+// Anchors reports whether a protected or denied path, or a grant in the project, is reached through
+// absPath. A link put there would change what that rule means.
+func (p *Plan) Anchors(absPath string) bool {
+	return p.match().anchors[glob.Fold(path.Clean(absPath))] || p.Outer != nil && p.Outer.Anchors(absPath)
+}
+
+// DeniedBelow reports whether absDir, or anything that could lie below it, may be denied. When it
+// is false, a walk need not enter the folder.
+func (p *Plan) DeniedBelow(c Class, absDir string) bool {
+	class := slices.Index(pathClasses[:], c)
+	return class < 0 || !path.IsAbs(absDir) || p.match().deniedBelow(class, path.Clean(absDir)) ||
+		p.Outer != nil && p.Outer.DeniedBelow(c, absDir)
+}
+
+// ReadableBelow reports whether something below a folder that Check denies may still be readable,
+// by an exception or a deeper grant. When it is false, one mask can cover the whole folder.
+func (p *Plan) ReadableBelow(absDir string) bool {
+	return p.match().readableBelow(path.Clean(absDir))
+}
+
+func (m *matcher) readableBelow(dir string) bool {
+	sealed := false
+	below := m.paths.Match(dir, func(k *mark) {
+		sealed = sealed || k.kinds == isSecret || k.kinds == denyRead && !k.excepts(dir) && !k.exceptsBelow(dir)
+	})
+	h := m.find(dir, false)
+	d, _ := m.decide(reading, &h)
+	return d.Permits() || below&isPrivate != 0 || !sealed && (h.deny[reading] != nil || below&hostRoots != 0)
+}

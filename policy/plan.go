@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy/internal/glob"
+)
+
+// Host is what a kernel allows, found by trying.
+type Host struct {
+	Kernel           string `json:"kernel"`
+	LandlockABI      int    `json:"landlock_abi"`
+	LandlockCause    string `json:"landlock_cause,omitempty"`
+	Namespaces       bool   `json:"namespaces"`
+	NamespacesCause  string `json:"namespaces_cause,omitempty"`
+	NamespacesRemedy string `json:"namespaces_remedy,omitempty"`
+	PIDNamespace     bool   `json:"pid_namespace"`
+	Seccomp          bool   `json:"seccomp"`
+	Broker           bool   `json:"broker"`
+	BrokerCause      string `json:"broker_cause,omitempty"`
+	Container        bool   `json:"container,omitempty"` // inside an OCI container, whose pid namespace ends the tree
+}
+
+// Facts is what Compile needs to know about the host. Paths are absolute, clean and literal.
+type Facts struct {
+	Host    Host   `json:"host"`
+	Project string `json:"project"`
+	Home    string `json:"home"` // the host's
+	// System is read-only: system folders, toolchains, caches and the agent's program.
+	System []string `json:"system,omitempty"`
+	// Private is writable and paddock's own: nothing written there reaches the host's files.
+	Private []string `json:"private,omitempty"`
+	// GitDirs lie outside the project. They are readable, and writable when its .git would be.
+	GitDirs   []string    `json:"git_dirs,omitempty"`
+	Protected []Protected `json:"protected,omitempty"`
+	// Secrets are built-in denies below System, which the launcher can enforce on any host.
+	Secrets []string `json:"secrets,omitempty"`
+	// Off is paddock's own folders. No rule opens them; only a Private or System entry inside does.
+	Off []string `json:"off,omitempty"`
+	// Links maps the literal part of a pattern to its real path, where the two differ.
+	Links map[string]string `json:"links,omitempty"`
+	// Hosts are the agent's model and login hosts, as host:port. A deny rule beats them.
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// Locate places a path rule: base is its absolute literal start, and wildcard is the rest in
+// doublestar's syntax, or "" for a rule that names one path. Braces give several results.
+// Links are not followed.
+func (f *Facts) Locate(r Rule, yield func(base, wildcard string)) {
+	for _, pattern := range glob.Locate(r.Pattern, f.Project, f.Home) {
+		yield(pattern.Base, strings.Join(pattern.Rest, "/"))
+	}
+}
+
+// Grant is a Landlock rule: a path and what is below it, read-only or read-write.
+type Grant struct {
+	Path  string `json:"path"`
+	Write bool   `json:"write,omitempty"`
+}
+
+// Plan is a policy compiled for one host. Treat it as read-only; its methods are then safe for
+// concurrent use, and work after a round trip through JSON. A granted path need not exist.
+type Plan struct {
+	Version int `json:"version"`
+	Policy  `json:"policy"`
+	Facts   `json:"facts"`
+	// Direct goes straight into Landlock.
+	Direct []Grant `json:"direct"`
+	// Masked holds read grants that a denial overlaps. They are granted once masks are mounted.
+	Masked []string `json:"masked,omitempty"`
+	// Brokered holds write roots that a denial, a protected path or a wildcard overlaps.
+	Brokered []string `json:"brokered,omitempty"`
+	// Loopback holds the host's loopback ports that are reachable inside at the same address.
+	Loopback    []netip.AddrPort `json:"loopback,omitempty"`
+	Protections []Protection     `json:"protections"`
+	// Outer is the run's plan, which also applies, when this one came from ForRole.
+	Outer *Plan `json:"outer,omitempty"`
+
+	matcher *matcher
+}
+
+// UnmarshalJSON reads a plan and makes it ready to answer.
+func (p *Plan) UnmarshalJSON(data []byte) error {
+	type fields Plan
+	var read fields
+	err := json.Unmarshal(data, &read)
+	if read.Version > formatVersion {
+		return fmt.Errorf("the plan has version %d and this paddock reads version %d; upgrade paddock", read.Version, formatVersion)
+	}
+	if err != nil {
+		return err
+	}
+	*p = Plan(read)
+	p.matcher = newMatcher(&p.Policy, &p.Facts)
+	return nil
+}
+
+// match serves a Plan that was built by hand as well, slowly.
+func (p *Plan) match() *matcher {
+	if p.matcher == nil {
+		return newMatcher(&p.Policy, &p.Facts)
+	}
+	return p.matcher
+}
+
+// bounded returns the stricter of d and what the run's own plan says.
+func (p *Plan) bounded(d Decision, ask func(*Plan) Decision) Decision {
+	if p.Outer != nil {
+		if outer := ask(p.Outer); outer.Action.strictness() > d.Action.strictness() {
+			return outer
+		}
+	}
+	return d
+}

@@ -1,0 +1,51 @@
+package policy
+
+// Files that define commands which someone later runs outside the sandbox, or that instruct the
+// agent. Git's own are found per repository and arrive in Facts.Protected.
+var (
+	instructionFiles = []string{"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
+	protectedNames   = []string{
+		"**/paddock.toml",
+		".gitmodules",
+		".claude", ".codex", ".opencode", ".agents", ".specdojo", ".mcp.json",
+		"package.json", "lefthook.y*ml", ".lefthook.y*ml", ".husky", ".pre-commit-config.yaml",
+		"commitlint.config.*", ".commitlintrc*", ".envrc", ".vscode/tasks.json", ".vscode/settings.json",
+		".devcontainer",
+		".github/workflows", ".github/actions", ".github/agents", ".gitlab-ci.y*ml", ".gitlab/ci",
+		".circleci", ".buildkite", "azure-pipelines.y*ml", ".azure-pipelines", "Jenkinsfile", ".jenkins",
+	}
+)
+
+// agentCheckouts is exempt from the built-in list. Claude Code checks whole work trees out there,
+// and each has its own copy of every protected file.
+const agentCheckouts = ".claude/worktrees"
+
+// Protected is a path that no sandbox may change, whether or not it exists.
+type Protected struct {
+	Path   string `json:"path"` // absolute and literal; covers what is below it
+	Reason string `json:"reason"`
+}
+
+// ProtectedRules returns the protected list as it stands for the policy's role: the built-in
+// patterns, then the policy's own. Plan.Check has the last word, since it also knows the host's
+// protected paths, Unprotect and the exemption of .claude/worktrees.
+func (p *Policy) ProtectedRules() []Rule {
+	rules := make([]Rule, 0, len(protectedNames)+len(instructionFiles))
+	builtIn := func(names []string) {
+		for _, name := range names {
+			rules = append(rules, Rule{Class: Protect, Action: Deny, Pattern: name})
+		}
+	}
+	builtIn(protectedNames)
+	if !p.orchestrates() {
+		builtIn(instructionFiles)
+	}
+	for _, r := range p.Rules {
+		if r.Class == Protect {
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+func (p *Policy) orchestrates() bool { return p.Role != "" && p.Role == p.Orchestrator }

@@ -1,0 +1,128 @@
+package policy
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy/internal/glob"
+)
+
+// Refusal returns why the plan must not run, or nil. It must not when a restriction that a person
+// wrote cannot be enforced, when the posture is deny and Landlock is missing, or when the posture
+// is deny or strict is set and any protection is not enforced.
+func (p *Plan) Refusal(strict bool) error {
+	if h := p.Host; p.Posture == Deny && !h.landlock() {
+		need := `posture "deny" needs Landlock, which this kernel (` + Printable(h.Kernel) + `) lacks`
+		if h.LandlockABI == 1 {
+			need += " in a usable version"
+		}
+		return refusal(need, h.noLandlock().remedy)
+	}
+	if what, l := p.unenforceable(); what != "" {
+		return refusal(what+" cannot be enforced: "+l.cause, l.remedy+", or remove the rule")
+	}
+	if !strict && p.Posture != Deny {
+		return nil
+	}
+	var causes, remedies []string
+	for _, protection := range p.Protections {
+		if protection.State != Enforced {
+			causes = append(causes, protection.String())
+			remedies = union(remedies, []string{strings.TrimSuffix(protection.Remedy, ".")})
+		}
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	who := "--strict"
+	if p.Posture == Deny {
+		who = `posture "deny"`
+	}
+	return refusal(who+" needs every protection enforced.\n  "+strings.Join(causes, ".\n  "), strings.Join(remedies, ". "))
+}
+
+func refusal(cause, remedy string) error {
+	return errors.New("refusing to start: " + cause + ".\n  " + remedy + ". `paddock doctor` shows what this host can enforce.")
+}
+
+// unenforceable returns the first restriction in the policy that the host cannot hold.
+func (p *Plan) unenforceable() (string, lack) {
+	h, m := p.Host, p.match()
+	unconfined := !h.Namespaces && !h.landlock()
+	brokered, network := p.hostRootsBrokered(), p.assessNetwork()
+	for _, r := range p.Rules {
+		changes := r.Class == Write || r.Class == Delete || r.Class == Protect
+		switch {
+		case r.Class == Net && r.Action == Deny && network.State != Enforced:
+			return r.String(), lack{network.Cause, network.Remedy}
+		case r.Class != Read && !changes:
+		case r.Action == Deny && slices.ContainsFunc(m.place(r.Pattern), func(p glob.Pattern) bool { return beyondRules(r.Class, p) }):
+			return r.String(), lack{"the kernel makes these files for each process, and every sandbox has the basic devices", "Name one file that all processes share"}
+		case unconfined && r.Action == Deny:
+			return r.String(), h.noLandlock()
+		case r.Class == Read && r.Action == Deny && !h.Namespaces && m.overlaps(r, p.Masked):
+			return r.String(), h.noNamespaces()
+		case changes && !h.Broker && r.Action == Deny && m.overlaps(r, p.Brokered) && (m.overlaps(r, brokered) || m.inPrivate(r)):
+			return r.String(), h.noBroker()
+		case r.Class == Read && !h.Broker && r.grants() && m.closed[reading] && m.projectWritable() &&
+			slices.ContainsFunc(m.place(r.Pattern), m.isProjectWildcard):
+			// In the project, writes follow reads.
+			return r.String(), h.noBroker()
+		case changes && unconfined && r.grants() && slices.ContainsFunc(m.place(r.Pattern), isWildcard):
+			return r.String(), h.noLandlock()
+		case changes && !h.Broker && r.grants() && slices.ContainsFunc(m.place(r.Pattern), isWildcard):
+			return r.String(), h.noBroker()
+		}
+	}
+	for _, r := range p.Exceptions {
+		switch {
+		case r.Action == Deny || !r.Class.isPath():
+		case r.Class != Read && !h.Broker && m.overlaps(r, brokered):
+			return "the exception in " + r.String(), h.noBroker()
+		case !h.Namespaces && m.overlaps(r, p.Masked):
+			return "the exception in " + r.String(), h.noNamespaces()
+		}
+	}
+	if m.closed[deleting] && !h.Broker && len(brokered) > 0 {
+		return "delete.allow", h.noBroker()
+	}
+	if root := p.needsMasks(); root != "" && !h.Namespaces && !unconfined {
+		return "the grant of " + Printable(root) + " without the denied paths inside it", h.noNamespaces()
+	}
+	return "", lack{}
+}
+
+// beyondRules reports whether a deny names what no mask, and no check of the broker, can close.
+func beyondRules(c Class, p glob.Pattern) bool {
+	switch p.Base {
+	case "/dev", "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts":
+		return true
+	}
+	if c != Read {
+		return false // /proc and /sys are read-only anyway
+	}
+	entry, inProc := strings.CutPrefix(p.Base, "/proc/")
+	entry, _, _ = strings.Cut(entry, "/")
+	perProcess := inProc && (strings.HasSuffix(entry, "self") || strings.Trim(entry, "0123456789") == "")
+	return perProcess || !p.Literal() && (glob.Within(p.Base, "/proc") || glob.Within(p.Base, "/sys"))
+}
+
+func isWildcard(p glob.Pattern) bool { return !p.Literal() }
+
+func (m *matcher) isProjectWildcard(p glob.Pattern) bool {
+	return isWildcard(p) && glob.Within(p.Base, m.facts.Project)
+}
+
+func (m *matcher) overlaps(r Rule, roots []string) bool {
+	return slices.ContainsFunc(m.place(r.Pattern), func(p glob.Pattern) bool {
+		return slices.ContainsFunc(roots, func(root string) bool { return glob.Within(p.Base, root) || glob.Within(root, p.Base) })
+	})
+}
+
+func (m *matcher) inPrivate(r Rule) bool {
+	return slices.ContainsFunc(m.place(r.Pattern), func(p glob.Pattern) bool {
+		h := m.find(p.Base, false)
+		return h.inPrivate()
+	})
+}
