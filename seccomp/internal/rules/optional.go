@@ -1,0 +1,114 @@
+package rules
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/seccomp/internal/program"
+)
+
+const fileChangingCalls = `
+	bind chmod chown creat fchmod fchmodat fchmodat2 fchown fchownat fremovexattr fsetxattr futimesat lchown
+	link linkat lremovexattr lsetxattr mkdir mkdirat mknod mknodat openat2 removexattr rename renameat
+	renameat2 rmdir setxattr symlink symlinkat truncate unlink unlinkat utime utimensat utimes`
+
+const writingOpen = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
+
+func broker() []Rule {
+	return slices.Concat(
+		anyBit(program.Notify, "open", 1, writingOpen),
+		anyBit(program.Notify, "openat", 2, writingOpen),
+		each(program.Notify, "ioctl", 1, unix.FS_IOC_SETFLAGS, fsSetXattr),
+		[]Rule{
+			rule(program.Notify, fileChangingCalls),
+			// The broker remembers a caller's umask until it hears of a change.
+			rule(program.Notify, "umask"),
+			// The broker would act outside a ruleset of the command's own.
+			rule(program.Errno(unix.EOPNOTSUPP), "landlock_create_ruleset landlock_add_rule landlock_restrict_self"),
+			// Were the broker gone, the kernel would let a newer listener answer in its place.
+			rule(program.Errno(unix.EBUSY), "seccomp",
+				is(0, unix.SECCOMP_SET_MODE_FILTER), has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+		},
+	)
+}
+
+func dumpable() []Rule {
+	return []Rule{rule(program.Errno(0), "prctl", is(0, unix.PR_SET_DUMPABLE), is(1, 0))}
+}
+
+func tracing() []Rule {
+	return []Rule{rule(program.Errno(unix.EPERM), tracingCalls)}
+}
+
+// socketDetours closes the ways of picking a destination other than connect.
+func socketDetours() []Rule {
+	option := func(level, name uint32) Rule {
+		return rule(program.Errno(unix.ENOPROTOOPT), "setsockopt", is(1, level), is(2, name))
+	}
+	return []Rule{
+		rule(program.Errno(unix.EOPNOTSUPP), "sendto sendmmsg", has(3, unix.MSG_FASTOPEN)),
+		rule(program.Errno(unix.EOPNOTSUPP), "sendmsg", has(2, unix.MSG_FASTOPEN)),
+		option(unix.IPPROTO_TCP, unix.TCP_FASTOPEN_CONNECT),
+		// Source routes send a packet to a first hop of the caller's choice.
+		option(unix.IPPROTO_IP, unix.IP_OPTIONS),
+		option(unix.IPPROTO_IPV6, unix.IPV6_RTHDR),
+		option(unix.IPPROTO_IPV6, unix.IPV6_2292RTHDR),
+		option(unix.IPPROTO_IPV6, unix.IPV6_2292PKTOPTIONS),
+	}
+}
+
+func sockets() []Rule {
+	return slices.Concat(
+		[]Rule{
+			rule(program.Notify, "bind connect listen"),
+			rule(program.Notify, "socket", is(0, unix.AF_UNIX)),
+			rule(program.Notify, "socket", is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)),
+			rule(program.Notify, "socket", is(0, unix.AF_NETLINK), is(2, unix.NETLINK_SOCK_DIAG)),
+			// For Unix sockets the kernel reads SOCK_RAW as SOCK_DGRAM.
+			rule(program.Notify, "socketpair", is(0, unix.AF_UNIX), socketType(unix.SOCK_DGRAM)),
+			rule(program.Notify, "socketpair", is(0, unix.AF_UNIX), socketType(unix.SOCK_RAW)),
+		},
+		internetSockets(program.Notify, 0, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6),
+	)
+}
+
+func socketsUnbrokered() []Rule {
+	refuse := program.Errno(unix.EPROTONOSUPPORT)
+	return []Rule{
+		rule(refuse, "socket", is(0, unix.AF_INET), socketType(unix.SOCK_DGRAM)),
+		rule(refuse, "socket", is(0, unix.AF_INET6), socketType(unix.SOCK_DGRAM)),
+	}
+}
+
+func signals() []Rule {
+	return slices.Concat(
+		[]Rule{
+			rule(program.Notify, "kill tkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal"),
+			// Go preempts with SIGURG, which processes ignore by default. The
+			// supervisor's forking thread sends it while stopping the world,
+			// when no handler could answer.
+			rule(program.Notify, "tgkill", isNot(2, uint32(unix.SIGURG))),
+		},
+		each(program.Notify, "fcntl", 1, unix.F_SETOWN, unix.F_SETOWN_EX),
+		each(program.Notify, "ioctl", 1, fioSetOwn, unix.SIOCSPGRP),
+	)
+}
+
+// signalsUnbrokered closes the one signal that leaves a pid namespace: the
+// command's process group also holds whatever started paddock.
+func signalsUnbrokered() []Rule {
+	return []Rule{rule(program.Errno(unix.EPERM), "kill", is(0, 0))}
+}
+
+// processes notifies unless the target is 0, the caller itself.
+func processes() []Rule {
+	return []Rule{
+		rule(program.Notify, "prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler", isNot(0, 0)),
+		rule(program.Notify, "setpriority ioprio_set", isNot(1, 0)),
+	}
+}
+
+func ipc(systemV program.Verdict) []Rule {
+	return []Rule{rule(systemV, systemVCalls), rule(program.Errno(unix.ENOSYS), queueCalls)}
+}
