@@ -1,0 +1,121 @@
+// Package hook decides the PreToolUse calls of Claude Code and Codex.
+//
+// The kernel confines a whole run, and subagents share that run's process. The
+// hook is what holds each to the role named by its type. It also applies the
+// command rules. It reads what a call says it will do, so it is a guard rail
+// for an agent that cooperates, not a boundary against one that does not.
+package hook
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
+	"github.com/paddock-sandbox/paddock/projectors/internal/judge"
+	"github.com/paddock-sandbox/paddock/projectors/internal/rules"
+	"github.com/paddock-sandbox/paddock/projectors/internal/shell"
+	"github.com/paddock-sandbox/paddock/projectors/internal/toolcall"
+)
+
+// Config is what a decision rests on.
+type Config struct {
+	// Plan is the run's plan.
+	Plan *policy.Plan
+	// Files is the file system as the agent sees it, from "/", such as os.DirFS("/").
+	// Links are followed if it implements fs.ReadLinkFS.
+	Files fs.FS
+	// Home and Temp are the agent's HOME and temporary folder.
+	Home, Temp string
+	// Agent is "claude" or "codex". An ask rule refuses where the agent cannot prompt for it.
+	Agent string
+	// Fenced says that the kernel enforces Plan.
+	Fenced bool
+}
+
+// Verdict is the answer to one call. Its texts, except Reason, are the
+// payload's own and may hold anything.
+type Verdict struct {
+	// Action is Allow when the hook has no objection; the agent's own prompts still apply.
+	Action policy.Action
+	// Subagent is the caller's type, or "" for the main thread. Role is the role that applied.
+	Subagent, Role string
+	Tool, Target   string
+	// Rule and Reason say why a call is refused or prompts. Reason is for the agent to read.
+	Rule, Reason string
+	// Remedy says in short how a refused call could be allowed or avoided, if that is known.
+	Remedy string
+
+	agentAsks bool // the prompt is left to the agent's own rules
+}
+
+// Decide reads one payload and judges it. What it cannot read, it refuses.
+func Decide(payload io.Reader, c Config) Verdict {
+	tree := filetree.Tree{FS: c.Files}
+	call, err := toolcall.Read(payload, shell.Context{Home: c.Home, Temp: c.Temp, Tree: tree})
+	verdict := Verdict{Action: policy.Deny, Subagent: call.Subagent, Tool: call.Tool, Target: call.Target}
+	if err != nil {
+		verdict.Rule, verdict.Reason = "bad payload", "refused: "+err.Error()
+		return verdict
+	}
+	j, err := judge.New(judge.Config{Run: c.Plan, Tree: tree, Home: c.Home, Temp: c.Temp, Fenced: c.Fenced}, call.Subagent)
+	if err != nil {
+		verdict.Rule, verdict.Reason = "bad plan", "refused: "+policy.Printable(err.Error())
+		return verdict
+	}
+	found := j.Judge(call)
+	verdict.Action, verdict.Role, verdict.Rule = found.Action, j.Role(), found.Rule
+	who := "this run"
+	if verdict.Role != "" {
+		who = fmt.Sprintf("role %q", verdict.Role)
+	}
+	act, rule := policy.Printable(found.Act), policy.Printable(found.Rule)
+	switch {
+	case found.Action == policy.Deny:
+		verdict.Remedy = found.Remedy
+		verdict.Reason = fmt.Sprintf("%s may not %s\n  rule: %s\n  instead: %s", who, act, rule,
+			policy.Printable(cmp.Or(found.Remedy, "do without it, or tell the person what is needed")))
+	case found.Action == policy.Ask && (c.Agent == "claude" || codexAsks(c, call)):
+		verdict.agentAsks = c.Agent != "claude"
+		verdict.Reason = fmt.Sprintf("%s needs approval to %s: %s", who, act, rule)
+	case found.Action == policy.Ask:
+		verdict.Action, verdict.Remedy = policy.Deny, "this agent cannot prompt for it"
+		verdict.Reason = fmt.Sprintf("%s needs approval to %s, and this agent cannot prompt for it\n  rule: %s\n  instead: ask the person to do it", who, act, rule)
+	}
+	return verdict
+}
+
+// codexAsks reports whether Codex will prompt by itself. A hook cannot make it,
+// but its managed prefix rules do, for a command with no shell syntax at all.
+func codexAsks(c Config, call toolcall.Call) bool {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-./:=@,+"
+	if c.Agent != "codex" || !c.Fenced || !c.Plan.Host.Namespaces || call.Tool != "Bash" || strings.Trim(call.Target, plain) != "" {
+		return false
+	}
+	words := strings.Fields(call.Target)
+	return slices.ContainsFunc(rules.Commands(c.Plan), func(rule rules.Command) bool {
+		return rule.Action == policy.Ask && len(rule.Words) <= len(words) && slices.Equal(rule.Words, words[:len(rule.Words)])
+	})
+}
+
+// Answer writes the verdict as the agents expect it, and returns the hook's exit status.
+func (v Verdict) Answer(stdout, stderr io.Writer) int {
+	switch v.Action {
+	case policy.Allow:
+		return 0
+	case policy.Ask:
+		answer := map[string]map[string]string{"hookSpecificOutput": {
+			"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "paddock: " + v.Reason,
+		}}
+		if v.agentAsks || json.NewEncoder(stdout).Encode(answer) == nil {
+			return 0
+		}
+	}
+	fmt.Fprintln(stderr, "paddock:", v.Reason)
+	return 2 // any other failure lets the call through
+}
