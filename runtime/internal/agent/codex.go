@@ -1,0 +1,180 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
+	"github.com/paddock-sandbox/paddock/projectors/codex"
+)
+
+const (
+	openaiHost = "api.openai.com"
+	// The proxy's route for the model's key is named by these, unless the
+	// provider has a variable of its own for the key.
+	modelKey     = "PADDOCK_MODEL_KEY"
+	modelBaseURL = "PADDOCK_MODEL_URL"
+)
+
+type codexDriver struct {
+	launch     Launch
+	invocation codex.Invocation
+	shared     *settings
+	// config is all the layers that the user controls, merged, with their secrets.
+	config tree
+	// instructions are the developer_instructions of -c, if any.
+	instructions string
+	// distrusted is set when the project's own config is left out for want of a decision.
+	distrusted bool
+	model      codexModel
+}
+
+// codexModel is where the model is, and the API key for it, if there is one.
+type codexModel struct {
+	provider             string
+	base, host, hostPort string
+	keyEnv, key          string
+	// needsLogin is set for a provider that takes OpenAI's login.
+	needsLogin bool
+}
+
+func newCodex(l Launch, args []string) (*codexDriver, error) {
+	hostDir := l.configDir("CODEX_HOME", ".codex")
+	c := &codexDriver{launch: l, invocation: codex.Parse(args), shared: newSettings(l, hostDir), config: tree{}}
+	if err := c.readConfig(); err != nil {
+		return nil, err
+	}
+	if err := c.findModel(); err != nil {
+		return nil, err
+	}
+	c.shared.link("AGENTS.md", "AGENTS.override.md", "agents", "prompts", "rules", "hooks", "hooks.json", "scripts", "themes")
+	c.shared.linkEach("skills", ".system")
+	c.shared.linkEach("plugins", "data")
+	c.shared.linkLoose()
+	if skills := c.shared.share(filepath.Join(l.Home, ".agents/skills")); skills != "" {
+		c.shared.inHome[".agents/skills"] = skills
+	}
+	// Codex would load these as variables, and as config that outranks flags.
+	c.shared.absent = append(c.shared.absent, ".env", "managed_config.toml")
+	return c, nil
+}
+
+func (c *codexDriver) findModel() (err error) {
+	m := codexModel{provider: cmp.Or(at[string](c.config, "model_provider"), "openai"), keyEnv: modelKey}
+	env := c.launch.HostEnv
+	provider := at[tree](c.config, "model_providers", m.provider)
+	local := map[string]string{"ollama": "http://localhost:11434/v1", "lmstudio": "http://localhost:1234/v1"}
+	m.base = cmp.Or(at[string](provider, "base_url"), local[m.provider])
+	m.needsLogin = m.provider == "openai" || at[bool](provider, "requires_openai_auth")
+	if m.provider == "openai" {
+		m.base = cmp.Or(at[string](c.config, "openai_base_url"), env.Get("OPENAI_BASE_URL"))
+	}
+
+	switch name := at[string](provider, "env_key"); {
+	case name != "":
+		m.keyEnv, m.key = name, env.Get(name)
+	case at[string](provider, "experimental_bearer_token") != "":
+		m.key = at[string](provider, "experimental_bearer_token")
+	case m.needsLogin:
+		data, _ := readHost(c.login().hostFile())
+		auth, _ := parseJSON(data)
+		m.key = codexLogin{}.apiKey(auth)
+		if (codexLogin{}).inside(auth) == nil {
+			m.key = cmp.Or(env.Get("CODEX_API_KEY"), env.Get(openaiKey))
+		} else if c.invocation.Headless {
+			// As on the host, only this variable outranks a login, and only headless.
+			m.key = cmp.Or(env.Get("CODEX_API_KEY"), m.key)
+		}
+	}
+	if m.base != "" {
+		m.host, m.hostPort, err = endpoint(m.base, fmt.Sprintf("the base URL of Codex's provider %q", m.provider))
+	}
+	c.model = m
+	return err
+}
+
+func (c *codexDriver) needs() Needs {
+	m := c.model
+	needs := Needs{Env: c.launch.HostEnv.Keep(func(name string) bool {
+		return slices.Contains([]string{"RUST_LOG", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"}, name)
+	})}
+	switch {
+	case m.key != "":
+		needs.Keys = []policy.Key{{Env: m.keyEnv, Host: cmp.Or(m.host, openaiHost), BaseURLEnv: modelBaseURL}}
+		needs.KeyEnv = []string{m.keyEnv + "=" + m.key, modelBaseURL + "=" + cmp.Or(m.base, "https://"+openaiHost+"/v1")}
+	case m.base != "":
+		needs.Hosts = []string{m.hostPort}
+	}
+	if m.needsLogin && m.key == "" || c.invocation.SignsIn {
+		needs.Hosts = append(needs.Hosts, openaiHost+":443", "chatgpt.com:443", "auth.openai.com:443")
+		if _, hostPort, err := endpoint(at[string](c.config, "chatgpt_base_url"), ""); err == nil {
+			needs.Hosts = append(needs.Hosts, hostPort)
+		}
+	}
+	return needs
+}
+
+func (c *codexDriver) settings() *settings { return c.shared }
+
+func (c *codexDriver) etcName() string { return "codex" }
+
+func (c *codexDriver) login() login {
+	return login{format: codexLogin{}, hostDir: c.shared.hostDir, agentDir: c.launch.Layout.Agent.Host, signingIn: c.invocation.SignsIn}
+}
+
+func (c *codexDriver) project(r Request, _ folder, o projectors.Options) (*projectors.Projection, []string, error) {
+	inv := c.invocation
+	routing, err := c.routing(r.ProxyEnv.Get(modelBaseURL))
+	if err != nil {
+		return nil, nil, err
+	}
+	inv.Overrides = slices.Concat(inv.Overrides, routing)
+	for i, override := range inv.Overrides {
+		if c.model.key != "" && strings.Contains(override, "experimental_bearer_token") {
+			inv.Overrides[i] = strings.ReplaceAll(override, c.model.key, keptOutside)
+		}
+	}
+	o.Instructions = cmp.Or(c.instructions, c.projectInstructions(), at[string](c.config, "developer_instructions"))
+	requirements, err := readHost(filepath.Join(r.etcPath(c.etcName()), "requirements.toml"))
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := codex.Project(r.Plan, inv, requirements, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.distrusted {
+		p.Notices = append(p.Notices, "Codex leaves out this project's .codex folder and AGENTS.md until you trust the project in Codex outside the sandbox")
+	}
+	// Codex runs the hook through the user's shell, and zsh would first read a .zshenv that a sandbox wrote.
+	return p, []string{"CODEX_HOME=" + r.Layout.Agent.Inside, "ZDOTDIR=" + o.Dir}, nil
+}
+
+// routing sends the model's traffic to the proxy's route for the key. It is
+// given by flags because the route differs between concurrent sandboxes.
+func (c *codexDriver) routing(route string) ([]string, error) {
+	m := c.model
+	switch {
+	case m.key == "" && m.provider == "openai" && m.base != "":
+		return []string{fmt.Sprintf("openai_base_url=%q", m.base)}, nil
+	case m.key == "":
+		return nil, nil
+	case route == "":
+		return nil, errors.New("the proxy has no route for Codex's API key")
+	case m.provider == "openai":
+		// The built-in provider takes no key from the environment, and cannot be redefined.
+		const provider = `model_providers.paddock={name="OpenAI",base_url=%q,env_key=%q,` +
+			`env_http_headers={OpenAI-Organization="OPENAI_ORGANIZATION",OpenAI-Project="OPENAI_PROJECT"}}`
+		return []string{`model_provider="paddock"`, fmt.Sprintf(provider, route, m.keyEnv)}, nil
+	case strings.ContainsAny(m.provider, ".="):
+		// A key of -c is split at every dot, even within quotes.
+		return []string{fmt.Sprintf("model_providers={%q={base_url=%q,env_key=%q}}", m.provider, route, m.keyEnv)}, nil
+	}
+	prefix := "model_providers." + m.provider
+	return []string{fmt.Sprintf("%s.base_url=%q", prefix, route), fmt.Sprintf("%s.env_key=%q", prefix, m.keyEnv)}, nil
+}

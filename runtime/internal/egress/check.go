@@ -1,0 +1,125 @@
+package egress
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// refusal is a connection that the policy does not permit.
+type refusal struct {
+	target   target
+	decision policy.Decision
+}
+
+func (r *refusal) Error() string {
+	text := fmt.Sprintf("the sandbox refused %s: %s", r.target, r.decision.Rule)
+	if r.decision.Remedy != "" {
+		text += "; " + r.decision.Remedy
+	}
+	return text
+}
+
+func (p *Proxy) refuse(t target, d policy.Decision) error {
+	if p.config.Denied != nil {
+		p.config.Denied("net", t.String(), d)
+	}
+	return &refusal{t, d}
+}
+
+func builtInDenial(rule, remedy string) policy.Decision {
+	return policy.Decision{Action: policy.Deny, Rule: rule, Remedy: remedy}
+}
+
+// checkName comes before any lookup, because a DNS query carries data out.
+func (p *Proxy) checkName(t target) error {
+	if p.shared() {
+		return p.refuse(t, builtInDenial("with network.shared the proxy carries only keys; connect directly", ""))
+	}
+	if d := p.config.Plan.CheckNet(t.host, int(t.port)); !d.Permits() {
+		return p.refuse(t, d)
+	}
+	return nil
+}
+
+func (p *Proxy) resolve(ctx context.Context, t target) ([]netip.Addr, error) {
+	if a, ok := t.literal(); ok {
+		return []netip.Addr{a}, nil
+	}
+	if inDomain(t.host, "localhost") {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+	}
+	found, err := p.lookup(ctx, "ip", t.host)
+	if err != nil || len(found) == 0 {
+		// The resolver's own words would name the host's DNS server.
+		return nil, fmt.Errorf("no address found for %s", t.host)
+	}
+	return found, nil
+}
+
+// checkAddress decides on one address of a name that is already permitted.
+func (p *Proxy) checkAddress(t target, a netip.Addr) policy.Decision {
+	a = a.Unmap()
+	for _, form := range slices.Compact([]netip.Addr{a, embedded(a)}) {
+		if d, denied := p.config.Plan.DeniesAddress(netip.AddrPortFrom(form, t.port)); denied {
+			return d
+		}
+	}
+	address := netip.AddrPortFrom(a, t.port)
+	allowed := policy.Decision{Action: policy.Allow}
+	if p.config.Plan.NamesAddress(address) {
+		return allowed
+	}
+	kind := scopeOf(a)
+	if kind == public {
+		mine, err := p.ownAddresses()
+		if err != nil {
+			kind = "which cannot be told from this machine's own"
+		} else if slices.Contains(mine, embedded(a)) {
+			kind = own
+		}
+	}
+	if kind == public || kind != linkLocal && kind != reserved && p.isOwnEndpoint(t) {
+		return allowed
+	}
+	rule := fmt.Sprintf("resolves to %s, %s (built in)", a, kind)
+	if _, ok := t.literal(); ok {
+		rule = fmt.Sprintf("%s (built in)", kind)
+	}
+	return builtInDenial(rule, fmt.Sprintf("to allow it: network.allow = [%q]", address))
+}
+
+// isOwnEndpoint reports whether the user pointed a base URL at t. Such a
+// gateway or local model is expected to have a private address.
+func (p *Proxy) isOwnEndpoint(t target) bool {
+	if slices.ContainsFunc(p.routes, func(r *keyRoute) bool { return r.custom && r.target == t }) {
+		return true
+	}
+	if inDomain(t.host, "anthropic.com", "claude.com", "claude.ai", "openai.com", "chatgpt.com") {
+		return false
+	}
+	return slices.ContainsFunc(p.config.Plan.Hosts, func(host string) bool {
+		model, err := parseAuthority(host)
+		return err == nil && model == t
+	})
+}
+
+func inDomain(host string, domains ...string) bool {
+	return slices.ContainsFunc(domains, func(d string) bool { return host == d || strings.HasSuffix(host, "."+d) })
+}
+
+func interfaceAddresses() ([]netip.Addr, error) {
+	all, err := net.InterfaceAddrs()
+	var found []netip.Addr
+	for _, a := range all {
+		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
+			found = append(found, embedded(prefix.Addr()))
+		}
+	}
+	return found, err
+}

@@ -1,0 +1,68 @@
+package gate
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
+)
+
+const maxHashedBytes = 64 << 20
+
+// file is what a path in a work tree holds at one moment.
+type file struct {
+	version
+	// unixID is the id of the content with CRLF made LF, which git may store instead.
+	unixID string
+	stamp  stamp
+}
+
+func (f file) hasContent(v version) bool {
+	return !f.absent() && (f.id == v.id || f.unixID == v.id) && (f.mode == modeLink) == (v.mode == modeLink)
+}
+
+func (f file) holds(v version) bool { return f.version == v || f.hasContent(v) && f.mode == v.mode }
+
+// readFile reads a path as git would: a folder, or a path beyond a link, is absent.
+// What cannot be read gets an id that matches no blob, and changes when the file does.
+func readFile(path string, sha256 bool) file {
+	s, ok := stampOf(path)
+	if !ok || s.is(unix.S_IFDIR) {
+		return file{}
+	}
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err != nil || dir != filepath.Dir(path) {
+		return file{}
+	}
+	f := file{version: version{modeFile, fmt.Sprint(s)}, stamp: s}
+	if s.is(unix.S_IFLNK) {
+		if target, err := os.Readlink(path); err == nil {
+			f.version = version{modeLink, blobID([]byte(target), sha256)}
+		}
+		return f
+	}
+	if s.Mode&0o100 != 0 {
+		f.mode = modeExecutable
+	}
+	if !s.is(unix.S_IFREG) {
+		return f
+	}
+	if content, err := gitrepo.ReadRegular(path, maxHashedBytes); err == nil {
+		f.id = blobID(content, sha256)
+		if bytes.Contains(content, []byte("\r\n")) {
+			f.unixID = blobID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), sha256)
+		}
+	}
+	return f
+}
+
+func blobID(content []byte, sha256 bool) string {
+	sum := newHash(sha256)
+	fmt.Fprintf(sum, "blob %d\x00", len(content))
+	sum.Write(content)
+	return hex.EncodeToString(sum.Sum(nil))
+}

@@ -1,0 +1,71 @@
+package initproc
+
+import (
+	"sync"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
+)
+
+const (
+	batchDelay = 50 * time.Millisecond
+	batchSize  = 256
+)
+
+// events batches what the broker reports. A full batch is sent by the refused
+// call's own worker, so a flood of denials slows its maker and takes no memory.
+type events struct {
+	conn *wire.Conn
+
+	mutex   sync.Mutex
+	pending wire.Events
+	index   map[[2]string]int
+}
+
+func (e *events) denied(op, target string, decision policy.Decision) {
+	e.add(func() {
+		key := [2]string{op, target}
+		at, seen := e.index[key]
+		if !seen {
+			at = len(e.pending.Denials)
+			e.index[key] = at
+			e.pending.Denials = append(e.pending.Denials, wire.Denial{Op: op, Target: target, Decision: decision})
+		}
+		e.pending.Denials[at].Count++
+	})
+}
+
+func (e *events) repository(path string) {
+	e.add(func() { e.pending.Repositories = append(e.pending.Repositories, path) })
+}
+
+func (e *events) add(change func()) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if e.size() == 0 {
+		e.index = map[[2]string]int{}
+		time.AfterFunc(batchDelay, e.flush)
+	}
+	change()
+	// The gate must hear of a new repository even if init is killed the next moment.
+	if e.size() >= batchSize || len(e.pending.Repositories) > 0 {
+		e.send()
+	}
+}
+
+func (e *events) size() int { return len(e.pending.Denials) + len(e.pending.Repositories) }
+
+func (e *events) flush() {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if e.size() > 0 {
+		e.send()
+	}
+}
+
+func (e *events) send() {
+	// If the launcher is gone, the supervisor is about to find out.
+	_ = e.conn.Send(wire.Message{Events: &e.pending})
+	e.pending = wire.Events{}
+}

@@ -1,0 +1,157 @@
+// Package initproc is the sandbox's first process, which builds it, starts and
+// reaps the commands, and hosts the broker; and how the launcher starts that process.
+//
+// The privileges, in order: init is cloned into new namespaces and keeps a few
+// capabilities there. It makes itself undumpable and mounts. One thread then
+// drops every capability, takes on Landlock and seccomp, checks the fence, and
+// forks each command. The broker's threads keep only CAP_SYS_PTRACE.
+package initproc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
+)
+
+// A process with one of these as argv[0] is not the CLI.
+const (
+	initName   = "paddock-init"
+	keeperName = "paddock-keeper"
+)
+
+// The descriptors after stdio.
+const (
+	wireFD = 3 + iota
+	lifelineFD
+)
+
+// Namespaces is a set of CLONE_NEW flags.
+type Namespaces uintptr
+
+// All is every namespace that a sandbox uses.
+const All Namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | PID | Network | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
+
+// The namespaces that a sandbox can go without while it keeps the others.
+const (
+	PID     Namespaces = unix.CLONE_NEWPID
+	Network Namespaces = unix.CLONE_NEWNET
+)
+
+// Has reports whether any of other is in the set.
+func (n Namespaces) Has(other Namespaces) bool { return n&other != 0 }
+
+// environment holds nothing of the user's. Preemption by signal is off because
+// the forking thread's own tgkill would wait for the broker while the world is stopped.
+func environment() []string { return []string{"GODEBUG=asyncpreemptoff=1"} }
+
+// Dispatch runs this process as init or as the keeper, and never returns, if it was started as one.
+func Dispatch() {
+	if len(os.Args) != 2 || os.Args[0] != initName && os.Args[0] != keeperName {
+		return
+	}
+	flags, err := strconv.ParseUint(os.Args[1], 10, 64)
+	if err == nil && os.Args[0] == initName {
+		err = runInit(Namespaces(flags))
+	} else if err == nil {
+		err = runKeeper(Namespaces(flags))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "paddock: init:", err)
+		os.Exit(exitFailed)
+	}
+	os.Exit(0)
+}
+
+// Process is the launcher's hold on a started init.
+type Process struct {
+	*wire.Conn
+	pid int
+	// lifeline, when closed, makes the keeper end the tree. It is nil without a keeper.
+	lifeline *os.File
+
+	mutex  sync.Mutex
+	reaped bool
+}
+
+// Start starts init from the paddock binary. Without a pid namespace nothing would
+// end the tree if init were killed, so a keeper process stands above it.
+func Start(binary string, namespaces Namespaces, stdio [3]*os.File) (*Process, error) {
+	return start(binary, namespaces, stdio, !namespaces.Has(PID))
+}
+
+func start(binary string, namespaces Namespaces, stdio [3]*os.File, keeper bool) (*Process, error) {
+	conn, theirs, err := wire.Pair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	p := &Process{Conn: conn}
+	var fds []uintptr
+	for _, file := range append(stdio[:], theirs) {
+		fds = append(fds, uintptr(wire.Descriptor(file)))
+	}
+	if !keeper {
+		p.pid, err = forkInit(binary, namespaces, fds)
+	} else {
+		var watched *os.File
+		if watched, p.lifeline, err = os.Pipe(); err == nil {
+			defer watched.Close()
+			p.pid, err = fork(binary, keeperName, namespaces, append(fds, watched.Fd()), nil)
+		}
+	}
+	if err != nil {
+		p.release()
+		return nil, err
+	}
+	return p, nil
+}
+
+func fork(binary, name string, namespaces Namespaces, fds []uintptr, attributes *syscall.SysProcAttr) (int, error) {
+	argv := []string{name, strconv.FormatUint(uint64(namespaces), 10)}
+	return syscall.ForkExec(binary, argv, &syscall.ProcAttr{Dir: "/", Env: environment(), Files: fds, Sys: attributes})
+}
+
+// Kill ends the whole sandbox at once.
+func (p *Process) Kill() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	switch {
+	case p.reaped:
+	case p.lifeline != nil:
+		p.lifeline.Close()
+	default:
+		_ = unix.Kill(p.pid, unix.SIGKILL)
+	}
+}
+
+// Wait returns what the sandbox's processes used, when all of them have ended.
+func (p *Process) Wait() (usage unix.Rusage) {
+	// The id stays ours until it is reaped, so Kill is safe up to that moment.
+	awaitExit(p.pid)
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	_, _ = unix.Wait4(p.pid, nil, unix.WNOHANG, &usage)
+	p.reaped = true
+	p.release()
+	return usage
+}
+
+// awaitExit waits for a child to end, and leaves it unreaped.
+func awaitExit(pid int) {
+	for errors.Is(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+	}
+}
+
+func (p *Process) release() {
+	p.Close()
+	if p.lifeline != nil {
+		p.lifeline.Close()
+	}
+}

@@ -1,0 +1,148 @@
+package wire
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/confine"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/seccomp"
+)
+
+// version is a checksum of the messages' fields, which a test keeps true. A program that
+// uses the Go API can meet a paddock binary of another release.
+const version = 0x3ef0e540
+
+// MainID is the ID of the command whose end ends the sandbox.
+const MainID = 1
+
+// Message has one of its pointers set.
+type Message struct {
+	// ID ties the messages about one process or one dial together.
+	ID int
+
+	// To init.
+	Setup  *Setup
+	Spawn  *Spawn
+	Signal *Signal
+	Stop   *Stop
+	Dial   *Dial
+
+	// From init.
+	Hello   *Hello
+	Reply   *Reply
+	Status  *Status
+	Events  *Events
+	Closing *Closing
+}
+
+// Hello is init's first message: whether the namespaces it was started in can be used.
+type Hello struct {
+	Failure string
+	// ProcOnly is set when nothing but a fresh /proc was refused.
+	ProcOnly bool
+}
+
+// Setup builds the sandbox. Its files are the brokers' lock, then the cgroups that commands join. The
+// Reply comes after the fence has been checked, with one listener for each of Listen.
+type Setup struct {
+	// Plan is JSON.
+	Plan []byte
+
+	Mounts   []view.Mount
+	Terminal string
+	// Masks are hidden. Without a broker, Pins cannot be moved and ReadOnly cannot be changed.
+	Masks, Pins, ReadOnly []string
+
+	Landlock confine.Ruleset
+	// Seccomp is false where the kernel has no filters.
+	Seccomp bool
+	Filters seccomp.Filters
+
+	// Listen lists addresses in the sandbox's own network namespace.
+	Listen []string
+	// Reachable and UnixPaths are the host's sockets that the guard lets through.
+	Reachable, UnixPaths []string
+	// Shm stands in for /dev/shm where that cannot be mounted.
+	Shm string
+
+	Fence Fence
+	// Paddock is the binary's path inside.
+	Paddock string
+	// Timeout and Grace end the sandbox even while the launcher is suspended.
+	Timeout, Grace time.Duration
+}
+
+// Fence names the folders for the start-up check. One that is "" is not tried.
+type Fence struct {
+	// Outside would be writable without the fence.
+	Outside string
+	// Direct is granted by Landlock, and Brokered by the broker.
+	Direct, Brokered string
+}
+
+// Spawn starts a process under the command's confinement. Its files are stdin,
+// stdout and stderr; without any it gets init's. A Reply follows, then Status messages.
+type Spawn struct {
+	// Program is looked up on Env's PATH, unless it has a slash.
+	Program   string
+	Argv, Env []string
+	Dir       string
+	// Terminal gives it a new pty of this size, whose master comes with the Reply.
+	Terminal   bool
+	Rows, Cols uint16
+	// Session makes even the main command lead a session, and Controlling gives
+	// that the terminal on its stdin. Files after the third become descriptors 3 and up.
+	Session, Controlling bool
+	// FindOnly checks that Program can be run, and starts nothing.
+	FindOnly bool
+}
+
+// Signal is for the process with the message's ID.
+type Signal struct {
+	Number syscall.Signal
+	// Relayed marks one that the launcher received. If the whole process group
+	// did, as from a terminal, the command has it already.
+	Relayed bool
+}
+
+// Stop sends TERM to every process, and KILL after Grace.
+type Stop struct{ Grace time.Duration }
+
+// Dial connects to a loopback port inside. The connection comes with the Reply.
+type Dial struct{ Port int }
+
+// Reply answers Setup, Spawn and Dial.
+type Reply struct {
+	Error string
+	// Code is the exit status for a Spawn that failed.
+	Code int
+}
+
+// Status says that a process was suspended or has ended.
+type Status struct {
+	Suspended bool
+	// Code is the exit status, or 128 plus the signal.
+	Code int
+}
+
+// Events are what the broker saw since the last batch.
+type Events struct {
+	Denials      []Denial
+	Repositories []string
+}
+
+// Denial is a refusal that happened Count times.
+type Denial struct {
+	Op, Target string
+	Decision   policy.Decision
+	Count      int
+}
+
+// Closing is init's last message. Every other process has ended.
+type Closing struct {
+	TimedOut bool
+	// Failure says why init had to end the sandbox.
+	Failure string
+}

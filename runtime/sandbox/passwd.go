@@ -1,0 +1,37 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+)
+
+const passwdFile = "/etc/passwd"
+
+// listUser returns a mount that adds the user to /etc/passwd, if only a directory service such as
+// sssd or systemd-homed knows them. Its socket is hidden inside, and ssh will not run without a name.
+func (d *draft) listUser() []view.Mount {
+	uid, name, shell := strconv.Itoa(os.Geteuid()), cmp.Or(d.env.Get("USER"), d.env.Get("LOGNAME")), cmp.Or(d.env.Get("SHELL"), "/bin/sh")
+	content, err := os.ReadFile(passwdFile)
+	if err != nil || name == "" || strings.ContainsAny(name+shell+d.dirs.Home, ":\n") {
+		return nil
+	}
+	for line := range strings.Lines(string(content)) {
+		if fields := strings.SplitN(line, ":", 4); len(fields) == 4 && (fields[0] == name || fields[2] == uid) {
+			return nil
+		}
+	}
+	content = fmt.Appendf(bytes.TrimRight(content, "\n"), "\n%s:x:%s:%d::%s:%s\n", name, uid, os.Getegid(), d.dirs.Home, shell)
+	copied, path := filepath.Join(d.layout.Run.Host, "passwd"), state.RealPath(passwdFile)
+	if !view.Within("/etc", path) || os.WriteFile(copied, content, 0o400) != nil {
+		return nil
+	}
+	return []view.Mount{{Path: path, Source: copied}}
+}
