@@ -1,0 +1,114 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/sandbox"
+)
+
+// newConfig starts a Config that uses this very binary, whatever PATH holds.
+func newConfig() sandbox.Config {
+	binary, _ := executable()
+	return sandbox.Config{Binary: binary}
+}
+
+var executable = sync.OnceValues(os.Executable)
+
+// addPolicyFlags adds the flags that decide the plan.
+func addPolicyFlags(cmd *cobra.Command, cfg *sandbox.Config) {
+	cfg.Binary = newConfig().Binary
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.PolicyFile, "policy", "", "use this `FILE`, trusted, in place of the project's paddock.toml")
+	flags.StringVar(&cfg.Project, "project", "", "the project's `DIR` (default: the git top level, else the current folder)")
+	flags.StringVar(&cfg.Role, "role", "", "confine the whole run to this `ROLE` of the policy")
+	flags.Var((*postureFlag)(&cfg.Posture), "posture", "the answer where no rule matches")
+	flags.StringVar(&cfg.Agent, "agent", "", "treat the command as this `AGENT`: claude, codex or none")
+	flags.StringArrayVar(&cfg.Unprotect, "unprotect", nil, "let this run change a protected `PATH` (repeatable)")
+	_ = cmd.MarkFlagFilename("policy", "toml")
+	_ = cmd.MarkFlagDirname("project")
+	_ = cmd.RegisterFlagCompletionFunc("posture", oneOf("allow", "ask", "deny"))
+	_ = cmd.RegisterFlagCompletionFunc("agent", oneOf("claude", "codex", "none"))
+	_ = cmd.RegisterFlagCompletionFunc("role", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		plan, err := sandbox.Plan(*cfg)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return plan.Roles, cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+// addStrictFlag is for the verbs that start a sandbox, or say whether one would start.
+func addStrictFlag(cmd *cobra.Command, cfg *sandbox.Config) {
+	cmd.Flags().BoolVar(&cfg.Strict, "strict", false, "refuse to start unless every protection is enforced")
+}
+
+// runOptions are the flags of a launch that the library has no part in.
+type runOptions struct{ report string }
+
+// addRunFlags adds the flags of every verb that launches a command.
+func addRunFlags(cmd *cobra.Command, cfg *sandbox.Config, options *runOptions) {
+	addPolicyFlags(cmd, cfg)
+	addStrictFlag(cmd, cfg)
+	flags := cmd.Flags()
+	flags.BoolVarP(&cfg.Quiet, "quiet", "q", false, "leave out the opening line and the digest of denials")
+	flags.DurationVar(&cfg.Timeout, "timeout", 0, "end the sandbox after this `DURATION`, such as 30m, and exit 124")
+	flags.StringVar(&cfg.Name, "name", "", "the `NAME` for ps, exec, stop and log")
+	flags.StringVar(&cfg.Control, "control", "", "also serve the status and probe endpoint on this `SOCKET`")
+	flags.StringVar(&options.report, "report", "", "write the run's JSON report to this `FILE`")
+}
+
+func oneOf(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// completeLive completes a first argument with the names of running sandboxes.
+func completeLive(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	list, _ := sandbox.List(nil)
+	names := make([]string, len(list))
+	for i, live := range list {
+		names[i] = live.Name
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// needArgs is cobra.MinimumNArgs with a message that shows the usage.
+func needArgs(count int, missing string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < count {
+			return fmt.Errorf("%s\n  Usage: %s", missing, cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// notInside refuses the verbs that control sandboxes, with a clearer cause than the kernel's refusal.
+func notInside(cmd *cobra.Command, _ []string) error {
+	if enclosure, _ := sandbox.Inside(""); enclosure != nil {
+		return fmt.Errorf("`%s` does not work inside a sandbox; run it on the host", cmd.CommandPath())
+	}
+	return nil
+}
+
+type postureFlag policy.Action
+
+func (p *postureFlag) String() string { return string(*p) }
+func (p *postureFlag) Type() string   { return "allow|ask|deny" }
+
+func (p *postureFlag) Set(value string) error {
+	action := policy.Action(strings.ToLower(value))
+	if action != policy.Allow && action != policy.Ask && action != policy.Deny {
+		return errors.New("use allow, ask or deny")
+	}
+	*p = postureFlag(action)
+	return nil
+}

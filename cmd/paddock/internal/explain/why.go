@@ -1,0 +1,119 @@
+// Package explain renders a plan, and single answers from it, for a person.
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// Answer is a decision with the question that it answers.
+type Answer struct {
+	Class   policy.Class `json:"class"`
+	Target  string       `json:"target"` // as it was judged: a real path, host:port or a command
+	Allowed bool         `json:"allowed"`
+	policy.Decision
+}
+
+func (a Answer) String() string {
+	text := fmt.Sprintf("%s: %s %s\n  %s\n", a.Action, a.Class, policy.Printable(a.Target), a.Rule)
+	if a.Remedy != "" {
+		text += "  " + a.Remedy + "\n"
+	}
+	return text
+}
+
+// Why decides an act. Only a command may have several words.
+func Why(plan *policy.Plan, act string, words []string) (Answer, error) {
+	a := Answer{Class: policy.Class(strings.ToLower(act))}
+	var err error
+	switch a.Class {
+	case policy.Read, policy.Write, policy.Delete:
+		a.Target, a.Decision, err = whyPath(plan, a.Class, words[0])
+	case policy.Net:
+		a.Target, a.Decision, err = whyNet(plan, words[0])
+	case policy.Run:
+		a.Target, a.Decision, err = whyRun(plan, words)
+	default:
+		err = fmt.Errorf("%q is not an act; use read, write, delete, net or run", act)
+	}
+	if err == nil && len(words) > 1 && a.Class != policy.Run {
+		err = errors.New("name one target, in quotes if it has spaces")
+	}
+	a.Allowed = a.Permits()
+	return a, err
+}
+
+func whyPath(plan *policy.Plan, class policy.Class, name string) (string, policy.Decision, error) {
+	if name == "" {
+		return "", policy.Decision{}, errors.New("the path is empty")
+	}
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		name = cmp.Or(os.Getenv("HOME"), plan.Home) + name[1:]
+	}
+	if !filepath.IsAbs(name) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", policy.Decision{}, err
+		}
+		name = dir + "/" + name
+	}
+	// A delete removes a link itself; the others act on its target.
+	path := realPath(name, class != policy.Delete)
+	d := plan.Check(class, path)
+	switch path {
+	case "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty":
+		if class != policy.Delete {
+			return path, policy.Decision{Action: policy.Allow, Rule: "a device that every sandbox has (built in)"}, nil
+		}
+	}
+	if read := plan.Check(policy.Read, path); d.Permits() && !read.Permits() && read.File != "" {
+		if _, err := os.Lstat(path); err == nil {
+			d = read
+			d.Rule += ", which masks it"
+		}
+	}
+	return path, d, nil
+}
+
+// realPath follows links as the kernel would, in a path whose end need not exist.
+func realPath(name string, followLast bool) string {
+	resolved := "/"
+	for rest, links := strings.TrimRight(name, "/"), 0; rest != ""; {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, part)
+		target, err := os.Readlink(next)
+		if err != nil || rest == "" && !followLast || links == 40 {
+			resolved = next
+			continue
+		}
+		if links++; filepath.IsAbs(target) {
+			resolved = "/"
+		}
+		rest = target + "/" + rest
+	}
+	return resolved
+}
+
+func whyNet(plan *policy.Plan, target string) (string, policy.Decision, error) {
+	host, service := strings.Trim(target, "[]"), "443"
+	if u, err := url.Parse(target); err == nil && u.Host != "" {
+		host, service = u.Hostname(), cmp.Or(u.Port(), map[string]string{"https": "443", "http": "80", "ssh": "22"}[u.Scheme])
+	} else if h, p, err := net.SplitHostPort(target); err == nil {
+		host, service = h, p
+	}
+	port, err := strconv.ParseUint(service, 10, 16)
+	if err != nil || port == 0 || host == "" {
+		return "", policy.Decision{}, errors.New("that is not a host; write HOST, HOST:PORT or an http, https or ssh URL")
+	}
+	return net.JoinHostPort(host, service), plan.CheckNet(host, int(port)), nil
+}

@@ -1,0 +1,97 @@
+// Package reportfile writes the file of --report, which may lie where the sandbox can write.
+package reportfile
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/sandbox"
+)
+
+// File is a report's destination, pinned before the sandbox starts. A nil File writes nothing.
+type File struct {
+	// Either stream is set, for a device or pipe, or folder and name are.
+	stream *os.File
+	folder *os.Root
+	name   string
+}
+
+// Open checks that the report can be written, so that a long run does not end in that error.
+func Open(path string) (*File, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--report: %w", err)
+	}
+	return file, nil
+}
+
+func open(path string) (*File, error) {
+	if clean := filepath.Clean(path); strings.HasPrefix(clean, "/dev/") && !strings.HasPrefix(clean, "/dev/shm/") || strings.HasPrefix(clean, "/proc/") {
+		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		return &File{stream: stream}, err
+	}
+	folder, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	file := &File{folder: folder, name: filepath.Base(path)}
+	if info, err := folder.Lstat(file.name); err == nil && info.Mode().Type() == fs.ModeDir {
+		return nil, fmt.Errorf("%s is a folder; name a file", policy.Printable(path))
+	}
+	draft, err := file.draft(nil)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write in %s: %w", policy.Printable(filepath.Dir(path)), errors.Unwrap(err))
+	}
+	return file, folder.Remove(draft)
+}
+
+func (f *File) draft(content []byte) (string, error) {
+	name := ".paddock-report-" + rand.Text()
+	return name, f.folder.WriteFile(name, content, 0o644)
+}
+
+// Write replaces whatever has the report's name, and so follows no link that the sandbox put there.
+func (f *File) Write(report *sandbox.Report) error {
+	if f == nil {
+		return nil
+	}
+	content, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	content = append(content, '\n')
+	if f.stream != nil {
+		_, err := f.stream.Write(content)
+		return errors.Join(err, f.stream.Close())
+	}
+	defer f.folder.Close()
+	draft, err := f.draft(content)
+	if err == nil {
+		err = f.folder.Rename(draft, f.name)
+	}
+	if err != nil {
+		_ = f.folder.Remove(draft)
+		return fmt.Errorf("--report: %w", err)
+	}
+	return nil
+}
+
+// Refused writes the report of a launch that ran nothing, so that no earlier report is taken for it.
+func (f *File) Refused(cause error) error {
+	const refused = 125
+	return f.Write(&sandbox.Report{
+		Version: sandbox.ReportVersion, Started: time.Now(), ExitCode: refused, CommandExitCode: refused, Failure: cause.Error(), Fence: "none",
+		Command: []string{}, Protections: []policy.Protection{}, Denials: []sandbox.Denial{},
+	})
+}

@@ -1,0 +1,132 @@
+// Package turn runs one headless turn of an agent and gives its result one shape.
+package turn
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/projectors"
+	"github.com/paddock-sandbox/paddock/projectors/claude"
+	"github.com/paddock-sandbox/paddock/projectors/codex"
+)
+
+const (
+	// MaxPrompt is below what either agent accepts on stdin.
+	MaxPrompt = 8 << 20
+	// linger is how long output is awaited once the sandbox has ended.
+	linger = time.Second
+)
+
+// Request is one turn.
+type Request struct {
+	// Agent is "claude" or "codex".
+	Agent  string
+	Prompt string
+	// Resume is the id of the conversation to continue, if any.
+	Resume    string
+	AgentArgs []string
+	// Stream prints the agent's events before the outcome.
+	Stream bool
+}
+
+// Ending is how a sandbox ended.
+type Ending struct {
+	ExitCode int
+	TimedOut bool
+}
+
+// Launcher runs a command in a sandbox, and returns when its whole tree has ended.
+type Launcher func(argv []string, stdin io.Reader, stdout *os.File) (Ending, error)
+
+// Run prints the outcome to out as one line of JSON and returns the exit
+// status. An error means that there was no turn.
+func Run(r Request, launch Launcher, out io.Writer) (int, error) {
+	args, read := claude.TurnArgs, claude.ReadTurn
+	switch {
+	case r.Agent == "codex":
+		args, read = codex.TurnArgs, codex.ReadTurn
+	case r.Agent != "claude":
+		return 0, fmt.Errorf("unknown agent %q; a turn is claude's or codex's", r.Agent)
+	}
+	switch {
+	case strings.TrimSpace(r.Prompt) == "":
+		return 0, errors.New("the prompt is empty")
+	case len(r.Prompt) > MaxPrompt:
+		return 0, fmt.Errorf("the prompt is over %d MiB; put the text in a file and name that in the prompt", MaxPrompt>>20)
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	defer reader.Close()
+	writer.Fd() // Makes it blocking, or a write to a full pipe would fail in the agent.
+
+	output := &agentOutput{File: reader}
+	outcomes := make(chan projectors.Outcome)
+	go func() {
+		// A read error is a cut-off stream, which the outcome already shows.
+		outcome, _ := read(output, func(event []byte) {
+			if r.Stream {
+				fmt.Fprintf(out, "{\"agent\":%q,\"event\":%s}\n", r.Agent, bytes.TrimSpace(event))
+			}
+		})
+		outcomes <- outcome
+	}()
+	// On stdin the prompt is never taken for a flag, and no process listing shows it.
+	ending, err := launch(append([]string{r.Agent}, args(r.Resume, r.AgentArgs)...), strings.NewReader(r.Prompt), writer)
+	writer.Close()
+	output.end()
+	outcome := <-outcomes
+	if err != nil {
+		return 0, err
+	}
+
+	outcome, code := conclude(r, outcome, ending)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return code, encoder.Encode(outcome)
+}
+
+// conclude makes a turn a failure if either its stream or its exit status says so.
+func conclude(r Request, outcome projectors.Outcome, ending Ending) (projectors.Outcome, int) {
+	switch {
+	case ending.TimedOut:
+		outcome.Result = "the turn timed out"
+	case outcome.IsError && outcome.Result == "":
+		outcome.Result = fmt.Sprintf("%s ended with status %d and no result; see stderr", r.Agent, ending.ExitCode)
+	}
+	if ending.ExitCode != 0 {
+		outcome.IsError = true
+		return outcome, ending.ExitCode
+	}
+	if outcome.IsError {
+		return outcome, 1
+	}
+	return outcome, 0
+}
+
+// agentOutput ends soon after the sandbox, even if something still holds the pipe open.
+type agentOutput struct {
+	*os.File
+	ended atomic.Bool
+}
+
+func (o *agentOutput) end() {
+	o.ended.Store(true)
+	_ = o.SetReadDeadline(time.Now().Add(linger))
+}
+
+func (o *agentOutput) Read(p []byte) (int, error) {
+	// Renewed, so that a slow reader of the stream loses nothing that is still in the pipe.
+	if o.ended.Load() {
+		o.end()
+	}
+	return o.File.Read(p)
+}

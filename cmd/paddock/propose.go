@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/sandbox"
+)
+
+func init() { register(newProposeCommand) }
+
+func newProposeCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "propose PATH",
+		Short: "Hand over new content for a protected file, from inside a sandbox",
+		Long: `propose reads the whole new content of a protected file from stdin, and keeps it
+for a person to review with ` + "`paddock proposals`" + `. The file itself does not change.
+It prints the proposal's id.`,
+		Example: "  paddock propose package.json < /tmp/package.json",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			enclosure, err := sandbox.Inside("")
+			switch {
+			case err != nil:
+				return err
+			case enclosure == nil:
+				return errors.New("propose works inside a sandbox; out here, edit the file")
+			case term.IsTerminal(int(os.Stdin.Fd())):
+				return errors.New("propose reads the file's whole new content from stdin: paddock propose PATH < NEW")
+			}
+			id, err := enclosure.Propose(cmd.Context(), args[0], cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "paddock: %s is unchanged until a person reviews this, outside the sandbox: paddock proposals show %s\n",
+				policy.Printable(args[0]), id)
+			if asJSON {
+				return printJSON(cmd, map[string]string{"id": id})
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), id)
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the id as JSON")
+	return cmd
+}
