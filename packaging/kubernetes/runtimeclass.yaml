@@ -1,0 +1,8 @@
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: paddock
+handler: paddock # the name of the runtime in containerd.toml
+scheduling:
+  nodeSelector:
+    paddock-sandbox.github.io/runtime: "true"
