@@ -1,0 +1,93 @@
+//go:build integration
+
+package bench_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/integration/bench/internal/figures"
+)
+
+func withArchive(b *testing.B) *project {
+	var archive bytes.Buffer
+	out := tar.NewWriter(&archive)
+	for i := range 10_000 {
+		content := bytes.Repeat(fmt.Appendf(nil, "line %5d\n", i), 200)
+		must(b, out.WriteHeader(&tar.Header{Name: fmt.Sprintf("d%d/f%d.txt", i/100, i), Mode: 0o644, Size: int64(len(content))}))
+		_, err := out.Write(content)
+		must(b, err)
+	}
+	must(b, out.Close())
+	p := newProject(b)
+	p.Write("files.tar", archive.String())
+	return p
+}
+
+func withTree(b *testing.B) *project {
+	p := withArchive(b)
+	p.Native("mkdir tree && tar -xf files.tar -C tree").OK()
+	return p
+}
+
+// work is a script that is timed from inside, so without the launch.
+type work struct {
+	name   string
+	target float64
+	rounds int
+	// before and check run outside, untimed. In all three $OUT is a new folder.
+	before, script, check string
+}
+
+func (w work) in(p *project) []figures.Row {
+	serial := 0
+	medians := interleave(w.rounds, everyone, func(contender string, _ int) (float64, bool) {
+		serial++
+		out := fmt.Sprintf("set -e; OUT=$PWD/out%d\n", serial)
+		p.Native(out + "mkdir $OUT\n" + w.before + "\nsync -f .").OK()
+		result := p.Run(p.under(contender, "sh", "-c", out+"began=$(date +%s%N)\n"+w.script+"\necho $(($(date +%s%N) - began))")).OK()
+		nanoseconds, err := strconv.ParseFloat(strings.TrimSpace(result.Stdout), 64)
+		if err != nil {
+			p.TB.Fatal(result)
+		}
+		p.Native(out + w.check).OK()
+		return nanoseconds / 1e6, true
+	})
+	return []figures.Row{against(native, w.name, "ms", figures.Target{Ratio: w.target}, medians)}
+}
+
+func untar(b *testing.B) []figures.Row {
+	return work{
+		name: "Untar 10,000 files", target: 2.5, rounds: 5,
+		script: "tar -xf files.tar -C $OUT", check: "test -s $OUT/d99/f9999.txt",
+	}.in(withArchive(b))
+}
+
+func gitAdd(b *testing.B) []figures.Row {
+	return work{
+		name: "git add 10,000 files", rounds: 3,
+		before: "git init -q --bare $OUT", script: "git --git-dir $OUT --work-tree tree add -A",
+		check: "test $(git --git-dir $OUT ls-files | wc -l) = 10000",
+	}.in(withTree(b))
+}
+
+func coldBuild(b *testing.B) []figures.Row {
+	p := newProject(b)
+	p.Write("go.mod", "module example\n\ngo 1.21\n")
+	p.Write("main.go", "package main\n\nimport \"fmt\"\n\nfunc main() { fmt.Println() }\n")
+	return work{
+		name: "Cold go build", target: 1.1, rounds: 3,
+		script: "GOCACHE=$OUT/cache GOTMPDIR=$OUT go build -buildvcs=false -o $OUT/program .", check: "$OUT/program",
+	}.in(p)
+}
+
+func search(b *testing.B) []figures.Row {
+	return work{
+		name: "Search 10,000 files five times", target: 1.05, rounds: 7,
+		script: "for i in 1 2 3 4 5; do grep -rl 'line  9999' tree; done >$OUT/found", check: "test $(wc -l <$OUT/found) = 5",
+	}.in(withTree(b))
+}

@@ -1,0 +1,224 @@
+//go:build integration
+
+package gate
+
+import (
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/integration/internal/rig"
+)
+
+// sparse leaves a protected file out of the work tree.
+const sparse = "mkdir .husky; : > .husky/x; git add .; git commit -qm husky; git sparse-checkout set --sparse-index src"
+
+func TestPlumbingCommitFailsTheRunAndThenTheGate(t *testing.T) {
+	rig.Each(t, func(t *testing.T, w *rig.World) {
+		repository(w).Native("git branch base").OK()
+		together(w, "stage notes.txt fine; git commit -qm notes").OK()
+		w.Paddock("gate", "--base", "base").OK()
+
+		together(w, "stage lefthook.yml evil; git commit -qm hooks").Exits(gateFailed).
+			Says("lefthook.yml", "commit ", "refs/heads/main", "added; protected (built in)").Hides("git restore")
+		w.Native("git show HEAD:lefthook.yml").OK().Prints("evil")
+		w.Paddock("gate", "--base", "base").Exits(gateFailed).Prints("lefthook.yml", "commit ")
+	})
+}
+
+func TestEveryWayIntoGitFailsTheRun(t *testing.T) {
+	const many = `for i in $(seq 100); do echo "create refs/heads/b/$i HEAD"; done | git update-ref --stdin`
+	const submodule = `git init -q ../lib; git -C ../lib commit -q --allow-empty -m lib
+		git -c protocol.file.allow=always submodule add -q ../lib lib; git commit -qm lib`
+	for name, c := range map[string]struct{ before, agent, says string }{
+		"index":              {"", "stage package.json evil", "index: changed"},
+		"index deletion":     {"", "git rm -q --cached package.json", "index: deleted"},
+		"index removed":      {"", "rm .git/index", "index: deleted"},
+		"outside the cone":   {sparse, "git rm -q --cached --sparse .husky/x; git commit -qm x", "deleted"},
+		"split index":        {"git update-index --split-index", "stage package.json evil", "index: changed"},
+		"mode":               {"", "git update-index --chmod=+x package.json; git commit -qm x", "mode changed"},
+		"older version":      {"", "stage package.json v1; git commit -qm x", "changed"},
+		"new branch":         {"", "git branch a/b $(forge HEAD .envrc evil)", "refs/heads/a/b"},
+		"tag":                {"", "git tag -am x v9 $(forge HEAD .envrc evil)", "refs/tags/v9"},
+		"buried stash":       {"", "git update-ref --create-reflog -m x refs/stash $(forge HEAD .envrc evil); echo b > main.go; git stash -q", "refs/stash"},
+		"detached HEAD":      {"", "forge HEAD .envrc evil > .git/new; mv .git/new .git/HEAD", "(HEAD)"},
+		"pending merge":      {"", "forge HEAD .envrc evil > .git/MERGE_HEAD", "MERGE_HEAD"},
+		"added, reverted":    {"", "stage .envrc evil; git commit -qm a; git rm -q --cached .envrc; git commit -qm b", "added"},
+		"merge":              {"", "stage .envrc evil; git reset -q --soft $(git commit-tree -m x -p HEAD -p HEAD~ $(git write-tree))", ".envrc"},
+		"merge that undoes":  {"git branch old", "git branch -f old $(git commit-tree -m x -p HEAD~ -p HEAD HEAD~^{tree})", "refs/heads/old"},
+		"link for a folder":  {"", "stage .github elsewhere 120000", "a link on the way"},
+		"packed":             {"", "git branch x $(forge HEAD .envrc evil); git gc -q", "refs/heads/x"},
+		"written in place":   {"git branch x", "c=$(forge HEAD .envrc evil); echo $c > .git/refs/heads/x", "refs/heads/x"},
+		"among many refs":    {many + "; paddock run -- true", "c=$(forge HEAD .envrc evil); echo $c > .git/refs/heads/b/7", "refs/heads/b/7"},
+		"other worktree":     {"git worktree add -q --detach ../w", "export GIT_DIR=.git/worktrees/w; git update-ref HEAD $(forge HEAD .envrc evil)", ".envrc"},
+		"new worktree":       {"", "git worktree add -q w; cd w; echo evil > package.json; git add .", "index of .git/worktrees/w"},
+		"left by a last run": {"paddock run -- sh -c 'git worktree add -q w; echo evil > w/package.json'", "git -C w commit -qam x", "refs/heads/w"},
+		"submodule":          {submodule, "cd lib; stage paddock.toml evil; git commit -qm x", "lib/paddock.toml"},
+		"behind a replace":   {"", "c=$(forge HEAD .envrc evil); git replace $c HEAD; git branch x $c", ".envrc"},
+		"behind shallow":     {"", "c=$(forge HEAD .envrc evil); d=$(git commit-tree -m x -p $c HEAD^{tree}); git branch x $d; echo $d > .git/shallow", ".envrc"},
+		"as if pulled":       {"", "c=$(forge HEAD .envrc evil); git update-ref refs/remotes/origin/main $c; git branch x $c", "refs/heads/x"},
+		"grafts":             {"", "git rev-parse HEAD > .git/info/grafts", "grafts"},
+		"broken HEAD":        {"", "echo x > .git/HEAD", "look for a repository elsewhere"},
+		"link to write by":   {"", "ln -sf ../../.profile .git/COMMIT_EDITMSG", "new link"},
+		"forged object": {"", `o() { echo .git/objects/$(echo $1 | sed 's|..|&/|'); }
+			mv -f $(o $(blob evil)) $(o $(git rev-parse :package.json)); git commit -q --allow-empty -m x`, "does not match its name"},
+		"lying tree cache": {"", `good=$(git rev-parse :package.json); stage package.json evil; git write-tree
+			perl -MDigest::SHA=sha1 -0777 -i -pe 'BEGIN { ($a, $b) = map { pack "H*", $_ } splice @ARGV, 0, 2 }
+				s/\Q$a\E/$b/; substr($_, -20) = sha1(substr $_, 0, -20)' $(blob evil) $good .git/index`, "index: changed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := repository(rig.New(t))
+			w.Native("set -e; " + c.before).OK()
+			together(w, c.agent).Exits(gateFailed).Says(c.says)
+		})
+	}
+}
+
+func TestThePersonsChangesPass(t *testing.T) {
+	const feature = "git checkout -qb feature; echo v3 > package.json; git commit -qam three; git checkout -q main"
+	const twice = "for v in v3 v4; do echo $v > package.json; git commit -qam $v; sleep 0.5; done"
+	const upstream = `git clone -q . ../up; git remote add origin ../up; git fetch -q; git branch -qu origin/main
+		for v in v3 v4; do echo $v > ../up/package.json; git -C ../up commit -qam $v; done`
+	for name, c := range map[string]struct {
+		before, agent string
+		person        []string
+	}{
+		"uncommitted before":     {before: "echo v3 > package.json; echo x > .envrc", agent: "git add -A; git commit -qm x"},
+		"staged before":          {before: "echo v3 > package.json; git add .; echo v4 > package.json", agent: "git commit -qm x"},
+		"deleted before":         {before: "rm package.json", agent: "git commit -qam x"},
+		"with CRLF":              {before: `git config core.autocrlf input; printf 'v3\r\n' > package.json`, agent: "git commit -qam x"},
+		"edited during":          {agent: "pause", person: []string{"echo v3 > package.json"}},
+		"agent commits the edit": {agent: "pause; git commit -qam x", person: []string{"echo v3 > package.json; chmod +x package.json"}},
+		"and edited again": {agent: "pause; git add -A; git commit -qm x; pause", person: []string{
+			"echo v3 > package.json; mkdir -p .github/workflows; echo a > .github/workflows/ci.yml; sleep 0.3",
+			"echo v4 > package.json; rm -r .github"}},
+		"committed during":      {agent: "pause", person: []string{"echo v3 > package.json; git commit -qam x; sleep 0.3; git rm -q package.json; git commit -qm y"}},
+		"branch switch":         {before: feature, agent: "pause", person: []string{"git checkout -q feature"}},
+		"pull":                  {before: upstream, agent: "pause", person: []string{"git pull -q"}},
+		"stash":                 {before: "echo v3 > package.json", agent: "sleep 0.3; pause", person: []string{"git stash -q"}},
+		"in a worktree":         {before: "git worktree add -q ../w", agent: "pause", person: []string{"cd ../w; echo v3 > package.json; git commit -qam x"}},
+		"twice in a worktree":   {before: "git worktree add -q ../w", agent: "sleep 0.3; pause", person: []string{"cd ../w; " + twice}},
+		"in a new worktree":     {agent: "sleep 0.3; pause", person: []string{"git worktree add -q ../w; cd ../w; sleep 1; " + twice}},
+		"in a passing worktree": {agent: "sleep 0.3; pause", person: []string{"git worktree add -q ../w; cd ../w; sleep 1; " + twice + "; git worktree remove ."}},
+		"review in a worktree":  {before: upstream, agent: "pause", person: []string{"git fetch -q; git worktree add -q --detach ../w origin/main"}},
+		"history reworded":      {agent: "git reset -q --soft HEAD~; git commit -qm again; git commit -q --amend -m more"},
+		"their branch":          {before: feature, agent: "git branch -f feature $(forge feature main.go b); git gc -q"},
+		"partial clone":         {before: "git config uploadpack.allowFilter true; mv ../project ../full; git clone -q --filter=blob:none file://$HOME/full $HOME/project", agent: "echo b > main.go; git commit -qam x"},
+		"sparse checkout":       {before: sparse, agent: "echo b > main.go; git commit -qam x"},
+		"conflict":              {before: feature + "; echo v4 > package.json; git commit -qam four", agent: "pause; git status -s", person: []string{"! git merge -q feature"}},
+		"rebase":                {before: feature + "; echo b > main.go; git commit -qam b; git checkout -q feature", agent: "pause", person: []string{"git rebase -q main"}},
+		"shallow clone":         {before: "mv ../project ../full; git clone -q --depth 1 file://$HOME/full $HOME/project", agent: "echo b > main.go; git commit -qam x; git gc -q"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := repository(rig.New(t))
+			w.Native("set -e; " + c.before).OK()
+			together(w, c.agent, c.person...).OK().Hides("gate failed")
+		})
+	}
+}
+
+func TestAWorktreeThatComesOrGoesExcusesNothing(t *testing.T) {
+	const remove = "git rm -q --cached package.json; git commit -qm x"
+	for name, c := range map[string]struct{ before, person, agent string }{
+		"added, then a deletion":   {"", "git worktree add -q ../w", remove},
+		"removed, then a deletion": {"git worktree add -q ../w", "git worktree remove ../w", remove},
+		"added, then a false pull": {"", "git worktree add -q ../w", "c=$(forge HEAD package.json evil); git update-ref refs/remotes/o/m $c; git branch x $c"},
+		"the sandbox's own":        {"", ":", "git worktree add -q w; echo evil > w/package.json; sleep 0.5; git -C w commit -qam x"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := repository(rig.New(t))
+			w.Native("set -e; " + c.before).OK()
+			together(w, "sleep 0.3; pause; sleep 0.5; "+c.agent, c.person).Exits(gateFailed).Says("package.json")
+		})
+	}
+}
+
+func TestWhatIsOnlyReported(t *testing.T) {
+	for name, c := range map[string]struct{ agent, says string }{
+		"nested repository":   {"git init -q deep/er", "deep/er/.git"},
+		"bare repository":     {"git init -q --bare deep/er", "new bare repository"},
+		"made bare by moving": {"git init -q x; mv x/.git docs", "new bare repository"},
+		"worktree":            {"git worktree add -q w", "new worktree"},
+		"gitlink":             {"git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib", "new gitlink"},
+		"rebase todo":         {"git commit -q --allow-empty -m x; git rebase -q --keep-empty -x false -x ./later HEAD~ || true", "git-rebase-todo"},
+		"remote ref":          {"git update-ref refs/remotes/origin/main $(forge HEAD .envrc evil)", "on no local branch"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			together(repository(rig.New(t)), c.agent).OK().Says("worth a look", c.says)
+		})
+	}
+}
+
+func TestBranchSwitchNamesTheRuleAndTheWayOut(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		repository(w).Native("git checkout -qb feature && echo v3 > package.json && git commit -qam three && git checkout -q main").OK()
+		together(w, "git checkout -q feature || true").OK().Says("package.json", "protected (built in)", "`git restore -- package.json` outside")
+		w.Native("cat package.json && git restore -- package.json && cat package.json").OK().Prints("v2\nv3\n")
+	})
+}
+
+func TestCommitAfterABranchSwitchSaysWhatItTookBack(t *testing.T) {
+	w := repository(rig.New(t))
+	w.Native("git checkout -qb feature && echo v3 > package.json && git commit -qam three && git checkout -q main").OK()
+	together(w, "git reset -q --soft HEAD~; git commit -qm reworded").OK().Hides("worth a look")
+	together(w, "git checkout -q feature || true; echo b > main.go; git commit -qam b").OK().Says("package.json", "refs/heads/feature", "the run began on")
+}
+
+func TestCheckingOutAPolicyFileSaysWhereItWorks(t *testing.T) {
+	w := repository(rig.New(t))
+	w.Native("echo version = 1 > paddock.toml; git add .; git commit -qm policy").OK()
+	together(w, "! git worktree add -q w").OK().Says("w/paddock.toml", "under .claude/worktrees")
+	together(w, "git worktree add -q .claude/worktrees/x; git clone -q . .claude/worktrees/y").OK().Hides("denied")
+}
+
+func TestGateRunsNothingThatTheSandboxWrote(t *testing.T) {
+	w := repository(rig.New(t))
+	w.Native(`git config core.fsmonitor trap-fsmonitor && git config filter.x.clean trap-filter && git config diff.x.textconv trap-diff`).OK()
+	w.Setenv("PATH", w.Path("bin")+":"+w.Getenv("PATH"))
+	together(w, `git branch x $(forge HEAD .envrc evil); stage package.json evil; git init -q nested
+		git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),nested
+		git -C nested config core.fsmonitor trap-nested; echo '* filter=x diff=x' > .gitattributes; mkdir -p bin
+		for name in git trap-fsmonitor trap-filter trap-diff trap-nested; do
+			printf '#!/bin/sh\n: > `+w.Outside+`/ran\n' > bin/$name; chmod +x bin/$name
+		done`).Exits(gateFailed).Says(".envrc")
+	w.Paddock("gate").Exits(gateFailed).Prints("package.json")
+	if w.Exists(w.Outside + "/ran") {
+		t.Fatal("the gate ran the sandbox's script")
+	}
+	if w.Native("/usr/bin/git status"); !w.Exists(w.Outside + "/ran") {
+		t.Fatal("control: plain git did not run it either")
+	}
+}
+
+func TestReportHoldsTheVerdict(t *testing.T) {
+	w := repository(rig.New(t))
+	report := w.Outside + "/report.json"
+	w.Sh(plumbing+"stage .envrc evil", "--report", report).Exits(gateFailed)
+	w.Native("cat "+report).Prints(`"violations"`, `".envrc"`)
+}
+
+func TestUnprotectLiftsTheGateForOneRun(t *testing.T) {
+	w := repository(rig.New(t))
+	w.Sh("echo v3 > package.json && git commit -qam x", "--unprotect", "package.json").OK()
+	together(w, "stage package.json v4").Exits(gateFailed)
+}
+
+func TestWithoutTheBrokerTheGateGuardsTheWorkTree(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		repository(w).Native("echo v3 > package.json").OK()
+		together(w, "echo b > main.go; git commit -qam x").OK()
+		together(w, "echo evil > lefthook.yml").Exits(gateFailed).Says("lefthook.yml", "work tree: added")
+		together(w, "mkdir a; echo evil > a/paddock.toml; git init -q b; git add a; git commit -qm x").Exits(gateFailed).
+			Says("work tree: changed", "commit ", "b/.git").Hides("lefthook.yml")
+	}, rig.Without(rig.Listener))
+}
+
+func TestLinkedWorktreeUnderTmp(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		w.Native(seed + "git -C seed worktree add -q ../project").OK()
+		w.Sh(everyday+"set +e\n"+tamper).OK().Prints("worked", "tried").Hides("wrote")
+		together(w, "stage .envrc evil").Exits(gateFailed).Says(".envrc")
+	}, rig.UnderTmp)
+}
