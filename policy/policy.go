@@ -122,6 +122,7 @@ func (d Decision) Permits() bool { return d.Action == Allow || d.Action == Ask }
 // Policy is the effect of all layers, for one role.
 type Policy struct {
 	Posture      Action   `json:"posture"`
+	Strict       bool     `json:"strict,omitempty"`
 	Role         string   `json:"role,omitempty"`
 	Roles        []string `json:"roles,omitempty"` // every role's name, sorted
 	Orchestrator string   `json:"orchestrator,omitempty"`

@@ -206,8 +206,8 @@ func (p *Plan) assessSockets() Protection {
 		return h.guarded("the host's Unix sockets are reachable")
 	case h.LandlockABI >= 9:
 		return held("mounts", ownNetwork, "Landlock")
-	case h.Broker && !p.Network.Shared && p.Posture != Deny:
-		return held("mounts", ownNetwork, "broker (a datagram to a socket in a granted folder passes, unless the posture is deny)")
+	case h.Broker && !p.Network.Shared && p.Posture != Deny && !p.Strict:
+		return held("mounts", ownNetwork, "broker (except for a datagram to a socket in a granted folder; --strict or posture deny stops that too)")
 	case h.Broker:
 		return held("mounts", ownNetwork, "broker")
 	case p.Network.Shared && h.LandlockABI < 6:

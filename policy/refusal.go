@@ -10,8 +10,8 @@ import (
 
 // Refusal returns why the plan must not run, or nil. It must not when a restriction that a person
 // wrote cannot be enforced, when the posture is deny and Landlock is missing, or when the posture
-// is deny or strict is set and any protection is not enforced.
-func (p *Plan) Refusal(strict bool) error {
+// is deny or Strict is set and any protection is not enforced.
+func (p *Plan) Refusal() error {
 	if h := p.Host; p.Posture == Deny && !h.landlock() {
 		need := `posture "deny" needs Landlock, which this kernel (` + Printable(h.Kernel) + `) lacks`
 		if h.LandlockABI == 1 {
@@ -22,7 +22,7 @@ func (p *Plan) Refusal(strict bool) error {
 	if what, l := p.unenforceable(); what != "" {
 		return refusal(what+" cannot be enforced: "+l.cause, l.remedy+", or remove the rule")
 	}
-	if !strict && p.Posture != Deny {
+	if !p.Strict && p.Posture != Deny {
 		return nil
 	}
 	var causes, remedies []string

@@ -59,12 +59,13 @@ func TestProtectionsAndRefusalsOnEveryHost(t *testing.T) {
 			plan := planOn(t, h, "")
 			refused := ""
 			for _, try := range tries {
-				if planOn(t, h, try.text).Refusal(try.letter == "S") != nil {
+				tried := planOn(t, h, try.text)
+				if tried.Strict = try.letter == "S"; tried.Refusal() != nil {
 					refused += try.letter
 				}
 			}
-			if got := states(t, plan); got != c.states || refused != c.refused || plan.Refusal(false) != nil {
-				t.Errorf("%+v: got %s, refused %q, default %v; want %s, %q", h, got, refused, plan.Refusal(false), c.states, c.refused)
+			if got := states(t, plan); got != c.states || refused != c.refused || plan.Refusal() != nil {
+				t.Errorf("%+v: got %s, refused %q, default %v; want %s, %q", h, got, refused, plan.Refusal(), c.states, c.refused)
 			}
 		}
 	}
@@ -98,9 +99,30 @@ func TestSpecialHostsAndPolicies(t *testing.T) {
 			"  Use Linux 5.19 or later with landlock in lsm=. `paddock doctor` shows what this host can enforce."},
 	} {
 		plan := planOn(t, c.host, c.text)
-		got, err := states(t, plan), plan.Refusal(false)
+		got, err := states(t, plan), plan.Refusal()
 		if got != c.states || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s on %+v: got %s, %v; want %s, %q", c.text, c.host, got, err, c.states, c.refusal)
+		}
+	}
+}
+
+func TestTheDatagramExceptionIsNamedWhereItApplies(t *testing.T) {
+	for _, c := range []struct {
+		host    policy.Host
+		options policy.Options
+		named   bool
+	}{
+		{host(true, 8, true), policy.Options{}, true},
+		{host(true, 8, true), policy.Options{Strict: true}, false},
+		{host(true, 8, true), policy.Options{Posture: policy.Deny}, false},
+		{host(true, 9, true), policy.Options{}, false},
+		{host(false, 8, true), policy.Options{}, false},
+	} {
+		f := facts()
+		f.Host = c.host
+		plan := roundTrip(t, compileWith(t, f, c.options, ""))
+		if got := plan.Protections[4]; strings.Contains(got.Layer, "datagram") != c.named || plan.Strict != c.options.Strict {
+			t.Errorf("%+v: got %+v", c, got.Layer)
 		}
 	}
 }
@@ -111,7 +133,7 @@ func TestADenyThatNoMaskCanHoldIsRefused(t *testing.T) {
 		"read.deny = '/sys/**/address'": true, "read.deny = '/dev/urandom'": true, "write.deny = '/dev/tty'": true,
 		"read.deny = '/proc/cpuinfo'": false, "read.deny = '/sys/kernel'": false, "write.deny = '/proc/*/mem'": false, "read.deny = '/dev/sda'": false,
 	} {
-		if err := compile(t, text).Refusal(false); (err != nil) != refused {
+		if err := compile(t, text).Refusal(); (err != nil) != refused {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
@@ -121,7 +143,7 @@ func TestAReadWildcardThatLimitsWritesNeedsTheBroker(t *testing.T) {
 	f := facts()
 	f.Host.Broker = false
 	for text, refused := range map[string]bool{"read.allow = 'src/*.go'": true, "read.allow = 'src/*.go'\nwrite.allow = []": false, "read.allow = '~/*.go'": false} {
-		if err := compileWith(t, f, policy.Options{}, text).Refusal(false); (err != nil) != refused {
+		if err := compileWith(t, f, policy.Options{}, text).Refusal(); (err != nil) != refused {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

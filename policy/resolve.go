@@ -16,6 +16,7 @@ type Options struct {
 	Posture   Action
 	Unprotect []string // paths, not patterns: from the project root, "~/" or absolute
 	Timeout   time.Duration
+	Strict    bool // every protection must be enforced, with no exception
 }
 
 // Resolve merges layers, lowest first, then the role, then the flags. Lists accumulate and the later
@@ -48,7 +49,7 @@ func Resolve(layers []*Document, o Options) (*Policy, error) {
 		return nil, errors.New("the path to unprotect is empty; name a file or a folder")
 	}
 	p.Limits.Timeout = cmp.Or(o.Timeout, p.Limits.Timeout)
-	p.Unprotect = slices.Clone(o.Unprotect)
+	p.Unprotect, p.Strict = slices.Clone(o.Unprotect), o.Strict
 	return p, nil
 }
 

@@ -40,7 +40,7 @@ shows that sandbox's plan.`,
 			if err != nil {
 				return err
 			}
-			return plan.Refusal(cfg.Strict)
+			return plan.Refusal()
 		},
 	}
 	addPolicyFlags(cmd, &cfg)
@@ -62,7 +62,7 @@ func currentPlan(cmd *cobra.Command, cfg sandbox.Config) (*policy.Plan, error) {
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
-		case "policy", "project", "posture", "agent", "unprotect":
+		case "policy", "project", "posture", "agent", "unprotect", "strict":
 			err = fmt.Errorf("inside a sandbox `%s` speaks for that sandbox; leave out --%s", cmd.CommandPath(), flag.Name)
 		}
 	})

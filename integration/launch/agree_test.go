@@ -51,7 +51,7 @@ func TestTheKernelAgreesWithThePlan(t *testing.T) {
 				w.Policy(text)
 				plan := decode[*policy.Plan](t, w.Paddock("plan", "--json").Stdout)
 				result := w.Sh(script.String() + "echo ran")
-				if plan.Refusal(false) != nil {
+				if plan.Refusal() != nil {
 					result.Exits(125).Hides("ran\n")
 					continue
 				}

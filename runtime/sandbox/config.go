@@ -29,7 +29,7 @@ type Config struct {
 	Posture   policy.Action
 	Unprotect []string
 	Timeout   time.Duration
-	// Strict refuses to start unless every protection is enforced.
+	// Strict refuses to start unless every protection is enforced, and makes no exception to any.
 	Strict bool
 	// Agent is "claude" or "codex" for a Command whose name does not show it, or "none".
 	Agent string

@@ -116,7 +116,7 @@ func (s *Sandbox) buildInContainer(process *container.Process) (err error) {
 	if s.draft, err = draftContainer(&contained{process, request}, kernel); err != nil {
 		return err
 	}
-	if err := s.plan.Refusal(false); err != nil {
+	if err := s.plan.Refusal(); err != nil {
 		return err
 	}
 	if err := s.claim(); err != nil {

@@ -99,7 +99,7 @@ func realFolder(path string) (string, error) {
 func (s *site) policyRequest() load.Request {
 	request := load.Request{
 		Project: s.project.Root, Home: s.dirs.Home, ConfigDir: s.dirs.Config, TrustDir: s.dirs.Trust(), File: s.absolute(s.cfg.PolicyFile),
-		Options: policy.Options{Role: s.cfg.Role, Posture: s.cfg.Posture, Timeout: s.cfg.Timeout},
+		Options: policy.Options{Role: s.cfg.Role, Posture: s.cfg.Posture, Timeout: s.cfg.Timeout, Strict: s.cfg.Strict},
 	}
 	for _, path := range s.cfg.Unprotect {
 		request.Options.Unprotect = append(request.Options.Unprotect, s.absolute(path))

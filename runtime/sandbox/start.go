@@ -41,7 +41,7 @@ func (in *intent) start(ctx context.Context, kernel policy.Host) (*Sandbox, erro
 	if !kernel.Broker || landlockABI(kernel) == 0 {
 		d, err := in.compile(kernel)
 		if err == nil {
-			err = d.plan.Refusal(in.cfg.Strict)
+			err = d.plan.Refusal()
 		}
 		if err != nil {
 			return nil, err
@@ -77,7 +77,7 @@ func (s *Sandbox) launch(ctx context.Context, in *intent, kernel policy.Host) (e
 		return err
 	}
 	s.draft, s.init = d, started
-	if err := d.plan.Refusal(in.cfg.Strict); err != nil {
+	if err := d.plan.Refusal(); err != nil {
 		return err
 	}
 	if err := s.makeTemp(); err != nil {
@@ -101,7 +101,7 @@ func (s *Sandbox) launch(ctx context.Context, in *intent, kernel policy.Host) (e
 // begin does what it can while init starts, with the plan for a host that allows namespaces.
 func (s *Sandbox) begin(d *draft) error {
 	s.draft = d
-	if err := d.plan.Refusal(d.cfg.Strict); err != nil {
+	if err := d.plan.Refusal(); err != nil {
 		return err
 	}
 	if d.cfg.RelaySignals {

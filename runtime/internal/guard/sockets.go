@@ -31,7 +31,7 @@ func guardSockets(all handlers, c Config) {
 	g := &socketGuard{
 		Config:        c,
 		unixOnly:      c.ownNetwork() || c.Plan.Network.Shared,
-		realDatagrams: c.ownNetwork() && c.Plan.Posture != policy.Deny,
+		realDatagrams: c.ownNetwork() && c.Plan.Posture != policy.Deny && !c.Plan.Strict,
 		tcp:           tcpGuard{Config: c},
 		unix:          newUnixGuard(c, all[unix.SYS_BIND]),
 	}

@@ -25,6 +25,9 @@ type Findings struct {
 	Trials []Trial `json:"trials"`
 	// Strict is whether posture deny and --strict start here.
 	Strict bool `json:"strict"`
+
+	// excepted says that only they get Protections with no exception.
+	excepted bool
 }
 
 // Trial is one real operation.
@@ -53,8 +56,15 @@ func Examine(ctx context.Context, binary string) (*Findings, error) {
 	if err != nil {
 		return nil, err
 	}
+	strictPolicy := plan.Policy
+	strictPolicy.Strict = true
+	strict, err := policy.Compile(&strictPolicy, plan.Facts)
+	if err != nil {
+		return nil, err
+	}
 	findings := &Findings{Version: 1, Host: plan.Host, Protections: plan.Protections, Trials: tryWrites(ctx, cfg, home)}
-	findings.Strict = plan.Refusal(true) == nil && !slices.ContainsFunc(findings.Trials, func(t Trial) bool { return !t.OK })
+	findings.excepted = !slices.Equal(plan.Protections, strict.Protections)
+	findings.Strict = strict.Refusal() == nil && !slices.ContainsFunc(findings.Trials, func(t Trial) bool { return !t.OK })
 	findings.Trials = append(findings.Trials, tryLimits(ctx, cfg))
 	return findings, nil
 }
@@ -126,9 +136,18 @@ func (f *Findings) Print(out io.Writer) error {
 	for _, trial := range f.Trials {
 		row(trial.Name, either(trial.OK, "ok", "failed"), trial.Detail)
 	}
-	fmt.Fprintln(table, "\n"+either(f.Strict, "Every protection is enforced on this host.",
-		"Not every protection is enforced on this host, so posture deny and --strict refuse to start."))
+	fmt.Fprintln(table, "\n"+f.conclusion())
 	return table.Flush()
+}
+
+func (f *Findings) conclusion() string {
+	switch {
+	case !f.Strict:
+		return "Not every protection is enforced on this host, so posture deny and --strict refuse to start."
+	case f.excepted:
+		return "With --strict, every protection is enforced on this host. Other runs have the exception above."
+	}
+	return "Every protection is enforced on this host."
 }
 
 func either(condition bool, yes, no string) string {
