@@ -136,7 +136,7 @@ func (s *Sandbox) record(events *wire.Events) {
 	}
 	for _, path := range events.Repositories {
 		// What is made in the private folders never reaches the host's projects.
-		private := !view.Within(s.plan.Project, path) && slices.ContainsFunc(s.plan.Private, func(dir string) bool { return view.Within(dir, path) })
+		private := !view.Within(s.plan.Project, path) && view.WithinAny(s.plan.Private, path)
 		if !private && len(s.repositories) <= maxRepositories && !slices.Contains(s.repositories, path) {
 			s.repositories = append(s.repositories, path)
 			s.forgetScratchRepositories()

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-)
 
-const maxLinks = 40 // as the kernel allows
+	"github.com/paddock-sandbox/paddock/internal/links"
+)
 
 // Tree is a file system whose root is "/".
 type Tree struct{ FS fs.FS }
@@ -38,32 +38,15 @@ func Under(name, dir string) bool {
 // if asked. Missing names stay as they are. It fails on a loop, and in /proc,
 // whose links lead elsewhere for each process.
 func (t Tree) Resolve(abs string, followLast bool) (string, bool) {
-	real, links := "/", 0
-	for rest, more := abs, true; more; {
-		var name string
-		name, rest, more = strings.Cut(rest, "/")
-		next := path.Join(real, name)
-		if next == real || !more && !followLast {
-			real = next
-			continue
-		}
-		target, err := fs.ReadLink(t.FS, relative(next))
-		if err != nil {
-			real = next
-			continue
-		}
-		if links++; links > maxLinks || Under(next, "/proc") {
-			return "", false
-		}
-		if path.IsAbs(target) {
-			real = "/"
-		}
-		if more {
-			target += "/" + rest
-		}
-		rest, more = target, true
+	follow := links.Follow
+	if !followLast {
+		follow = links.FollowFolder
 	}
-	return real, true
+	real, _ := follow(abs, func(name, _ string) (string, bool) {
+		target, _ := fs.ReadLink(t.FS, relative(name))
+		return target, target == "" || !Under(name, "/proc")
+	})
+	return real, real != ""
 }
 
 // IsDir reports whether a folder, or a link to one, is at the path.

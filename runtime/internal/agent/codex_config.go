@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 const codexConfigFile = "config.toml"
@@ -90,7 +92,7 @@ func (c *codexDriver) localise(config tree) {
 	config["cli_auth_credentials_store"] = "file"
 	projects := at[tree](config, "projects")
 	for path := range projects {
-		if !within(c.launch.Project, path) && !within(path, c.launch.Project) {
+		if !view.Within(path, c.launch.Project) && !view.Within(c.launch.Project, path) {
 			delete(projects, path)
 		}
 	}
@@ -158,7 +160,7 @@ func (c *codexDriver) settleTrust() {
 	}
 	if level == "" {
 		level = "trusted"
-		for dir := c.launch.Dir; within(dir, c.launch.Project); dir = filepath.Dir(dir) {
+		for dir := c.launch.Dir; view.Within(c.launch.Project, dir); dir = filepath.Dir(dir) {
 			if _, err := os.Lstat(filepath.Join(dir, ".codex")); err == nil {
 				level, c.distrusted = "untrusted", true
 			}

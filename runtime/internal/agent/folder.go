@@ -9,11 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // maxFile bounds a settings file. Claude's own state file grows to many megabytes.
@@ -94,19 +96,7 @@ func (f folder) replace(name string, create func(temp string) error) error {
 	return err
 }
 
-// remove also takes a tree whose folders were made read-only.
-func (f folder) remove(name string) error {
-	if f.RemoveAll(name) == nil {
-		return nil
-	}
-	_ = fs.WalkDir(f.FS(), name, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = f.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return f.RemoveAll(name)
-}
+func (f folder) remove(name string) error { return state.RemoveIn(f.Root, name) }
 
 func readAll(file *os.File, limit int64) ([]byte, error) {
 	defer file.Close()
@@ -166,32 +156,21 @@ func (l Launch) readNamed(path string) (data []byte, inProject bool, err error) 
 // entersProject follows the links in an absolute path until it reaches the
 // project, beyond which a sandbox may have chosen them, and returns it from there.
 func (l Launch) entersProject(path string) (entered string, ok bool) {
-	current, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0 && links < 40; {
-		next := filepath.Join(current, rest[0])
-		rest = rest[1:]
-		if whole := filepath.Join(next, filepath.Join(rest...)); within(next, l.Project) && within(whole, l.Project) {
-			return whole, true
+	links.Follow(path, func(name, rest string) (string, bool) {
+		target, _ := os.Readlink(name)
+		switch whole := filepath.Join(name, rest); {
+		case !view.Within(l.Project, name):
+		case view.Within(l.Project, whole):
+			entered = whole
+		case target != "":
+			entered = name
 		}
-		target, err := os.Readlink(next)
-		switch {
-		case err != nil:
-			current = next
-			continue
-		case within(next, l.Project):
-			return next, true
-		case filepath.IsAbs(target):
-			current = "/"
-		}
-		rest = slices.Concat(strings.Split(target, "/"), rest)
-		links++
-	}
-	return "", false
+		return target, entered == ""
+	})
+	return entered, entered != ""
 }
 
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
-
-func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // settings are the names in an agent's folder that the user decides, not the
@@ -106,7 +107,7 @@ func (s *settings) share(path string) string {
 func (s *settings) shareTree(real string, depth int) {
 	const maxDepth = 3
 	s.read = append(s.read, real)
-	if within(real, s.launch.Project) {
+	if view.Within(s.launch.Project, real) {
 		return
 	}
 	_ = filepath.WalkDir(real, func(path string, entry fs.DirEntry, err error) error {
@@ -114,7 +115,7 @@ func (s *settings) shareTree(real string, depth int) {
 		switch {
 		case err != nil:
 		case entry.Type() == fs.ModeSymlink:
-			if target := s.target(path); target != "" && !within(target, real) && leadsToSetting(path, target, depth) {
+			if target := s.target(path); target != "" && !view.Within(real, target) && leadsToSetting(path, target, depth) {
 				s.read, s.named = append(s.read, target), append(s.named, path)
 			}
 		case entry.IsDir() && depth >= maxDepth:
@@ -143,10 +144,10 @@ func leadsToSetting(link, target string, depth int) bool {
 // HOME, the agent's own folder, or wherever a link in the project points.
 func (s *settings) target(path string) string {
 	real, err := filepath.EvalSymlinks(path)
-	if err != nil || real == "/" || within(s.launch.Home, real) || within(s.hostDir, real) {
+	if err != nil || real == "/" || view.Within(real, s.launch.Home) || view.Within(real, s.hostDir) {
 		return ""
 	}
-	if _, entered := s.launch.entersProject(path); entered && (real == s.launch.Project || !within(real, s.launch.Project)) {
+	if _, entered := s.launch.entersProject(path); entered && (real == s.launch.Project || !view.Within(s.launch.Project, real)) {
 		return ""
 	}
 	return real
@@ -165,11 +166,11 @@ func (s *settings) grants(inside string) (read []string, protected []policy.Prot
 	}
 	// Dotfiles may be the project, and then the originals need protecting too.
 	for _, path := range slices.Concat([]string{s.hostDir}, s.read, s.sources) {
-		if within(path, s.launch.Project) && path != s.launch.Project {
+		if view.Within(s.launch.Project, path) && path != s.launch.Project {
 			protected = append(protected, policy.Protected{Path: path, Reason: reason})
 		}
 	}
-	read = slices.DeleteFunc(slices.Clone(s.read), func(path string) bool { return within(path, s.launch.Project) })
+	read = slices.DeleteFunc(slices.Clone(s.read), func(path string) bool { return view.Within(s.launch.Project, path) })
 	slices.Sort(read)
 	return slices.Compact(read), protected
 }

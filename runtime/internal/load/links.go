@@ -13,6 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // maxMatches bounds what read wildcards may match: each match costs a mount and a Landlock rule.
@@ -50,7 +51,7 @@ func (l *loaded) findLinks() {
 	}
 }
 
-func (l *loaded) inProject(path string) bool { return within(path, l.Project) }
+func (l *loaded) inProject(path string) bool { return view.Within(l.Project, path) }
 
 func (l *loaded) absolute(name string) string {
 	switch {
@@ -98,7 +99,7 @@ func (l *loaded) movableLinks() map[string]string {
 		target, links := l.resolver.resolve(path)
 		// A link that stays in the writable folder that holds it reaches nothing new.
 		escapes := func(link string) bool {
-			return slices.ContainsFunc(writable, func(dir string) bool { return link != dir && within(link, dir) && !within(target, dir) })
+			return slices.ContainsFunc(writable, func(dir string) bool { return link != dir && view.Within(dir, link) && !view.Within(dir, target) })
 		}
 		if !l.inProject(target) && slices.ContainsFunc(links, escapes) {
 			movable[path] = target

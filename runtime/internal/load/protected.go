@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // maxVisited bounds the search for links inside protected folders, so a launch stays quick.
@@ -54,7 +55,7 @@ func (l *loaded) protectedByLinks() []policy.Protected {
 // a link protects its own name only, and no sandbox writes there.
 func (a *aliases) protect(reason string, paths ...string) {
 	for _, path := range paths {
-		if target, _ := a.resolver.resolve(path); target == path || a.inProject(path) || !within(a.Project, target) {
+		if target, _ := a.resolver.resolve(path); target == path || a.inProject(path) || !view.Within(target, a.Project) {
 			a.found = append(a.found, policy.Protected{Path: path, Reason: reason})
 		}
 	}
@@ -107,7 +108,7 @@ func (a *aliases) visit(path string) {
 		a.protect(a.name(path)+" links to it", append(slices.DeleteFunc(links, func(link string) bool { return link == path }), target)...)
 		a.enqueue(target)
 	case info.IsDir():
-		if path == filepath.Join(a.Project, ".claude", "worktrees") || info.Name() == "node_modules" || within(a.Project, path) {
+		if path == filepath.Join(a.Project, ".claude", "worktrees") || info.Name() == "node_modules" || view.Within(path, a.Project) {
 			return
 		}
 		for _, entry := range a.list(path) {

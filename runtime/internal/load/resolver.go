@@ -1,13 +1,11 @@
 package load
 
 import (
+	"cmp"
 	"os"
-	"path/filepath"
-	"strings"
-)
 
-// maxLinks is where the kernel gives up on a path too.
-const maxLinks = 40
+	"github.com/paddock-sandbox/paddock/internal/links"
+)
 
 // resolver follows links in paths that need not exist, and asks the kernel once about each name.
 type resolver struct {
@@ -15,26 +13,9 @@ type resolver struct {
 }
 
 // resolve returns the real path, and the links that lead there. A loop resolves to path itself.
-func (r *resolver) resolve(path string) (resolved string, links []string) {
-	resolved = "/"
-	for rest := path; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(resolved, name)
-		target := r.target(next)
-		if target == "" {
-			resolved = next
-			continue
-		}
-		if links = append(links, next); len(links) > maxLinks {
-			return path, links
-		}
-		if filepath.IsAbs(target) {
-			resolved = "/"
-		}
-		rest = target + "/" + rest
-	}
-	return resolved, links
+func (r *resolver) resolve(path string) (resolved string, through []string) {
+	resolved, way := links.Follow(path, func(name, _ string) (string, bool) { return r.target(name), true })
+	return cmp.Or(resolved, path), links.Paths(way)
 }
 
 func (r *resolver) target(path string) string {
@@ -47,8 +28,4 @@ func (r *resolver) target(path string) string {
 		r.targets[path] = target
 	}
 	return target
-}
-
-func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }

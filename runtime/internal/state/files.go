@@ -59,11 +59,31 @@ func RemoveTree(path string) error {
 		return err
 	}
 	defer root.Close()
-	_ = fs.WalkDir(root.FS(), filepath.Base(path), func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(name, 0o700)
-		}
+	return RemoveIn(root, filepath.Base(path))
+}
+
+// RemoveIn is RemoveTree for a name below root.
+func RemoveIn(root *os.Root, name string) error {
+	if root.RemoveAll(name) == nil {
 		return nil
-	})
-	return os.RemoveAll(path)
+	}
+	openUp(root, name)
+	return root.RemoveAll(name)
+}
+
+// openUp makes a tree's folders writable. fs.WalkDir would stop at a name that is not UTF-8.
+func openUp(root *os.Root, name string) {
+	if info, err := root.Lstat(name); err != nil || !info.IsDir() {
+		return
+	}
+	_ = root.Chmod(name, 0o700)
+	folder, err := root.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return
+	}
+	entries, _ := folder.Readdirnames(-1)
+	folder.Close()
+	for _, entry := range entries {
+		openUp(root, filepath.Join(name, entry))
+	}
 }

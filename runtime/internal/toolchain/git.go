@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 const (
@@ -91,7 +92,7 @@ func (g *gitCopier) rewrite(file string) string {
 	}
 	g.open = append(g.open, file)
 	defer func() { g.open = g.open[:len(g.open)-1] }()
-	if real, _, _ := g.trace(file); under(real, g.project) {
+	if real, _, _ := g.trace(file); view.Within(g.project, real) {
 		// The project is the user's dotfiles. Git reads them inside, where they grant nothing.
 		return formatGit(gitrepo.Setting{Section: "include", Key: "path", Value: real})
 	}
@@ -148,7 +149,7 @@ func (g *gitCopier) condition(condition, dir string) string {
 func (g *gitCopier) copyFile(path string) (string, bool) {
 	real, _, ok := g.trace(path)
 	if !ok || g.holdsCredentials(real) {
-		return real, under(real, g.project)
+		return real, view.Within(g.project, real)
 	}
 	return g.copy(g.settings(real))
 }
@@ -168,7 +169,7 @@ func (g *gitCopier) copy(content string) (string, bool) {
 func (g *gitCopier) hooks(dir string) (string, bool) {
 	real, _, ok := g.trace(dir)
 	if !ok {
-		return real, under(real, g.project)
+		return real, view.Within(g.project, real)
 	}
 	if !g.grant(real) {
 		return "", false

@@ -3,6 +3,8 @@ package toolchain
 import (
 	"path/filepath"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // A manager keeps toolchains in a folder of its own.
@@ -40,7 +42,7 @@ const inheritedFiles = ".tool-versions .python-version .nvmrc .node-version .rub
 
 // showAbove shows a settings file of HOME to a project below HOME, unless it holds a credential.
 func (f *finder) showAbove(path string) bool {
-	if !under(f.project, f.home) {
+	if !view.Within(f.home, f.project) {
 		return false
 	}
 	if text := f.settings(path); text == "" || hasCredential(text) {
@@ -69,7 +71,7 @@ func (f *finder) findManagers() {
 	}
 	for _, name := range installVariables {
 		root, _, ok := f.trace(f.env.Get(name))
-		if ok && f.grantPrefix(root) || under(root, f.project) {
+		if ok && f.grantPrefix(root) || view.Within(f.project, root) {
 			f.setenv(name, root)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 const (
@@ -26,7 +28,7 @@ func (f *finder) findPath() {
 		switch {
 		case entry != "" && !filepath.IsAbs(entry):
 			f.addToPath(entry)
-		case under(real, f.project):
+		case view.Within(f.project, real):
 			f.addToPath(real)
 		case ok && f.grantBin(real):
 			if !f.allVisible(links) {
@@ -59,7 +61,7 @@ func (f *finder) grantBin(dir string) bool {
 // grantPrefix shows an installation: whole if it is of a known kind, and
 // otherwise only the folders that programs load their parts from.
 func (f *finder) grantPrefix(prefix string) bool {
-	if under(f.home, prefix) || f.holdsCredentials(prefix) {
+	if view.Within(prefix, f.home) || f.holdsCredentials(prefix) {
 		return false
 	}
 	if f.visible(prefix) {
@@ -106,7 +108,7 @@ func (f *finder) grantBasePython(venv string) {
 // followPrograms shows what the links in a folder such as ~/.local/bin lead to.
 // A link that goes by way of a folder that stays hidden gets a direct shortcut.
 func (f *finder) followPrograms(dir string) {
-	if dir != "/usr/local/bin" && (underAny(dir, systemDirs) || underAny(dir, f.managerRoots) || f.look(filepath.Join(dir, "../conda-meta")).exists) {
+	if dir != "/usr/local/bin" && (view.WithinAny(systemDirs, dir) || view.WithinAny(f.managerRoots, dir) || f.look(filepath.Join(dir, "../conda-meta")).exists) {
 		return // an installation's own links stay within it
 	}
 	shortcuts := map[string]string{}

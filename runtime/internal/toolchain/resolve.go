@@ -1,19 +1,18 @@
 package toolchain
 
 import (
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
-const (
-	maxLinks    = 40      // as the kernel allows
-	maxSettings = 1 << 20 // a larger settings file is left out
-)
+const maxSettings = 1 << 20 // a larger settings file is left out
 
 // systemDirs are shown by the launcher in any case.
 var systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/snap"}
@@ -30,8 +29,7 @@ type lookup struct {
 func (f *finder) look(path string) lookup {
 	found, ok := f.links[path]
 	if !ok {
-		target, err := os.Readlink(path)
-		found = lookup{exists: err == nil || errors.Is(err, syscall.EINVAL), target: target}
+		found.target, found.exists = view.ReadLink(path)
 		f.links[path] = found
 	}
 	return found
@@ -47,38 +45,23 @@ func (f *finder) resolve(path string) (string, bool) {
 
 // trace is resolve, and also lists the links on the way. When the way enters
 // the project, it returns the path from there on.
-func (f *finder) trace(path string) (real string, links []string, ok bool) {
+func (f *finder) trace(path string) (real string, through []string, ok bool) {
 	if !filepath.IsAbs(path) {
 		return "", nil, false
 	}
-	real = "/"
-	for rest := path; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(real, name)
-		if next == real {
-			continue
+	entered := ""
+	real, way := links.Follow(path, func(name, rest string) (string, bool) {
+		if view.Within(f.project, name) || view.Within(f.layout.Home.Host, name) {
+			entered = filepath.Join(name, rest)
+			return "", false
 		}
-		if under(next, f.project) || under(next, f.layout.Home.Host) {
-			return filepath.Join(next, rest), nil, false
-		}
-		found := f.look(next)
-		switch {
-		case !found.exists:
-			return "", nil, false
-		case found.target == "":
-			real = next
-			continue
-		case len(links) == maxLinks || !f.mayFollow(next):
-			return "", nil, false
-		}
-		links = append(links, next)
-		if filepath.IsAbs(found.target) {
-			real = "/"
-		}
-		rest = found.target + "/" + rest
+		found := f.look(name)
+		return found.target, found.exists && (found.target == "" || f.mayFollow(name))
+	})
+	if real == "" {
+		return entered, nil, false
 	}
-	return real, links, true
+	return real, links.Paths(way), true
 }
 
 // mayFollow accepts links in the places that are never a project: HOME itself
@@ -89,22 +72,22 @@ func (f *finder) mayFollow(link string) bool {
 	if dir == "/tmp" || dir == "/var/tmp" {
 		return false
 	}
-	if under(f.home, dir) || dir == filepath.Join(f.home, "bin") {
+	if view.Within(dir, f.home) || dir == filepath.Join(f.home, "bin") {
 		return true
 	}
 	if rest, ok := strings.CutPrefix(dir, f.home+"/"); ok && rest[0] == '.' {
-		return !under(dir, f.location("", ".local/state/paddock")) && !f.inCheckout(dir)
+		return !view.Within(f.location("", ".local/state/paddock"), dir) && !f.inCheckout(dir)
 	}
-	if underAny(dir, []string{"/opt", "/var/lib", "/usr/src", "/usr/local/src"}) {
+	if view.WithinAny([]string{"/opt", "/var/lib", "/usr/src", "/usr/local/src"}, dir) {
 		return !f.inCheckout(dir) // build servers keep projects here
 	}
-	return underAny(dir, systemDirs) || underAny(dir, managedDirs) || (f.visible(dir) && !f.inCheckout(dir))
+	return view.WithinAny(systemDirs, dir) || view.WithinAny(managedDirs, dir) || (f.visible(dir) && !f.inCheckout(dir))
 }
 
 // inCheckout reports whether dir is in a git work tree other than HOME. Version
 // managers that install themselves by cloning do not count.
 func (f *finder) inCheckout(dir string) bool {
-	for ; !under(f.home, dir) && dir != "/"; dir = filepath.Dir(dir) {
+	for ; !view.Within(dir, f.home) && dir != "/"; dir = filepath.Dir(dir) {
 		if slices.Contains(f.managerRoots, dir) {
 			return false
 		}
@@ -117,23 +100,23 @@ func (f *finder) inCheckout(dir string) bool {
 
 // tooBroad reports folders that hold far more than a toolchain.
 func (f *finder) tooBroad(real string) bool {
-	if under(f.home, real) || under(f.project, real) || under(f.layout.Home.Host, real) {
+	if view.Within(real, f.home) || view.Within(real, f.project) || view.Within(real, f.layout.Home.Host) {
 		return true
 	}
 	switch filepath.Dir(real) {
 	case "/", "/run/user":
 		return true
 	}
-	if real == "/var/tmp" || real == "/var/lib" || real == "/run/user" || underAny(real, []string{"/dev", "/proc", "/sys"}) {
+	if real == "/var/tmp" || real == "/var/lib" || real == "/run/user" || view.WithinAny([]string{"/dev", "/proc", "/sys"}, real) {
 		return true
 	}
 	for _, name := range []string{".config", ".cache", ".local/share", ".local/state", ".cargo", ".m2", ".gradle", ".claude", ".codex"} {
-		if under(filepath.Join(f.home, name), real) {
+		if view.Within(real, filepath.Join(f.home, name)) {
 			return true
 		}
 	}
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "CARGO_HOME"} {
-		if under(f.env.Get(name), real) {
+		if view.Within(real, f.env.Get(name)) {
 			return true
 		}
 	}
@@ -143,11 +126,11 @@ func (f *finder) tooBroad(real string) bool {
 // holdsCredentials reports the well-known homes of keys and tokens.
 func (f *finder) holdsCredentials(real string) bool {
 	rest, ok := strings.CutPrefix(real, f.home+"/")
-	return ok && underAny(rest, []string{
+	return ok && view.WithinAny([]string{
 		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".password-store", ".netrc", ".npmrc", ".pypirc",
 		".git-credentials", ".config/git/credentials", ".config/gh", ".config/gcloud", ".local/share/keyrings",
 		".cargo/credentials", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json",
-	})
+	}, rest)
 }
 
 // settings reads a settings file of the host; it is empty if there is none to trust.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // Needs is what the host's toolchains need of a sandbox.
@@ -47,7 +48,7 @@ func Discover(hostEnv []string, home, project string, l state.Layout) Needs {
 	f.findNPM()
 	f.findPython()
 	f.findGit()
-	f.needs.Read = outermost(f.needs.Read)
+	f.needs.Read = view.Outermost(f.needs.Read)
 	slices.Sort(f.needs.Secrets)
 	f.needs.Secrets = slices.Compact(f.needs.Secrets)
 	return f.needs
@@ -72,7 +73,7 @@ func (f *finder) grantPath(path string) (string, bool) {
 }
 
 func (f *finder) visible(real string) bool {
-	return underAny(real, systemDirs) || underAny(real, f.needs.Read)
+	return view.WithinAny(systemDirs, real) || view.WithinAny(f.needs.Read, real)
 }
 
 func (f *finder) setenv(name, value string) {
@@ -100,24 +101,4 @@ func (f *finder) location(variable, fallback string) string {
 		}
 	}
 	return filepath.Join(f.home, fallback)
-}
-
-func under(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-func underAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return under(path, dir) })
-}
-
-func outermost(paths []string) []string {
-	slices.Sort(paths)
-	var kept []string
-	for _, path := range paths {
-		if !underAny(path, kept) {
-			kept = append(kept, path)
-		}
-	}
-	return kept
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // host is a made-up HOME. In its paths and texts, ~ stands for that HOME.
@@ -64,7 +65,7 @@ func (h *host) prepare(env ...string) {
 
 // short lists the paths below HOME, from there.
 func (h *host) short(paths []string) string {
-	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return underAny(path, systemDirs) })
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return view.WithinAny(systemDirs, path) })
 	return strings.ReplaceAll(strings.Join(paths, " "), h.home+"/", "")
 }
 

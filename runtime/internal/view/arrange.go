@@ -52,11 +52,6 @@ type Entry struct {
 // Lister lists a host folder. What it cannot list is not shown.
 type Lister func(dir string) []Entry
 
-// Within reports whether path is root or lies below it.
-func Within(root, path string) bool {
-	return strings.HasPrefix(path, root) && (len(path) == len(root) || root == "/" || path[len(root)] == '/')
-}
-
 // Split returns the largest trees that make up root without the holes, and the links among them.
 func Split(root string, holes []string, list Lister) (trees []string, links []Mount) {
 	if slices.Contains(holes, root) {
@@ -71,7 +66,7 @@ func Split(root string, holes []string, list Lister) (trees []string, links []Mo
 // Around returns what is left of the trees once the holes are taken out.
 func Around(trees, holes []string, list Lister) (left []string) {
 	for _, tree := range trees {
-		if !covers(holes, tree) {
+		if !WithinAny(holes, tree) {
 			parts, _ := Split(tree, holes, list)
 			left = append(left, parts...)
 		}
@@ -122,22 +117,6 @@ func Arrange(own []Mount, grants []policy.Grant, links []Mount, list Lister) []M
 	}
 	slices.SortStableFunc(wanted, func(a, b Mount) int { return comparePaths(a.Path, b.Path) })
 	return nest(wanted)
-}
-
-// comparePaths puts a folder directly before everything below it.
-func comparePaths(a, b string) int {
-	for i := range min(len(a), len(b)) {
-		switch {
-		case a[i] == b[i]:
-		case a[i] == '/':
-			return -1
-		case b[i] == '/':
-			return 1
-		default:
-			return int(a[i]) - int(b[i])
-		}
-	}
-	return len(a) - len(b)
 }
 
 // nest drops what the enclosing mount makes needless, and marks what needs a mount point.

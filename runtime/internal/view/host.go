@@ -1,14 +1,14 @@
 package view
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-)
+	"syscall"
 
-// maxLinks is the kernel's limit for one lookup.
-const maxLinks = 40
+	"github.com/paddock-sandbox/paddock/internal/links"
+)
 
 // ListHost is the Lister of the real file system.
 func ListHost(dir string) []Entry {
@@ -29,34 +29,21 @@ func ListHost(dir string) []Entry {
 
 // Trace follows an absolute path on the host. It returns the real path, or "" if
 // nothing is there, and the links that a sandbox needs for the same name to lead to it.
-func Trace(path string) (real string, links []Mount) {
-	real = "/"
-	for rest := path; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(real, name)
-		if next == real {
-			continue
-		}
-		info, err := os.Lstat(next)
-		if err != nil {
-			return "", nil
-		}
-		if info.Mode().Type() != fs.ModeSymlink {
-			real = next
-			continue
-		}
-		target, err := os.Readlink(next)
-		if err != nil || len(links) == maxLinks {
-			return "", nil
-		}
-		links = append(links, Mount{Kind: Link, Path: next, Source: target})
-		if filepath.IsAbs(target) {
-			real = "/"
-		}
-		rest = target + "/" + rest
+func Trace(path string) (real string, needed []Mount) {
+	real, way := links.Follow(path, func(name, _ string) (string, bool) { return ReadLink(name) })
+	if real == "" {
+		return "", nil
 	}
-	return real, links
+	for _, link := range way {
+		needed = append(needed, Mount{Kind: Link, Path: link.Path, Source: link.Target})
+	}
+	return real, needed
+}
+
+// ReadLink returns the target of a link on the host, or "" for anything else.
+func ReadLink(path string) (target string, exists bool) {
+	target, err := os.Readlink(path)
+	return target, err == nil || errors.Is(err, syscall.EINVAL)
 }
 
 // Devices are the host's device files that every sandbox may read and write.

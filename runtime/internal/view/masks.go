@@ -74,18 +74,18 @@ func Masks(plan *policy.Plan, shown []policy.Grant, landlock bool) []string {
 		})
 	}
 	walker := maskWalk{plan: plan}
-	for _, root := range outermost(rootsToWalk(plan, shown, landlock)) {
+	for _, root := range Outermost(rootsToWalk(plan, shown, landlock)) {
 		// A process's view of these is not the launcher's.
 		if root == "/proc" || root == "/sys" {
 			continue
 		}
 		// A socket that is shown by itself has no content to hide: network.sockets names it.
-		if info, err := os.Lstat(root); err == nil && (info.Mode().Type() != os.ModeSocket || covers(plan.Off, root)) {
+		if info, err := os.Lstat(root); err == nil && (info.Mode().Type() != os.ModeSocket || WithinAny(plan.Off, root)) {
 			walker.visit(root, info.Mode().Type())
 		}
 	}
-	return outermost(slices.DeleteFunc(append(masks, walker.found...), func(mask string) bool {
-		return !covers(paths(shown), mask)
+	return Outermost(slices.DeleteFunc(append(masks, walker.found...), func(mask string) bool {
+		return !WithinAny(paths(shown), mask)
 	}))
 }
 
@@ -109,12 +109,8 @@ func rootsToWalk(plan *policy.Plan, shown []policy.Grant, landlock bool) []strin
 		open = append(open, plan.Brokered...)
 	}
 	return slices.DeleteFunc(append(slices.Clone(mounted), plan.Project), func(root string) bool {
-		return plan.Check(policy.Read, root).Permits() || !covers(mounted, root) || landlock && !covers(open, root)
+		return plan.Check(policy.Read, root).Permits() || !WithinAny(mounted, root) || landlock && !WithinAny(open, root)
 	})
-}
-
-func covers(roots []string, path string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return Within(root, path) })
 }
 
 type maskWalk struct {
@@ -182,7 +178,7 @@ func Frozen(plan *policy.Plan, shown []policy.Grant) (pins, readOnly []string) {
 			}
 		}
 	}
-	for _, root := range outermost(paths(slices.DeleteFunc(slices.Clone(shown), func(g policy.Grant) bool { return !g.Write }))) {
+	for _, root := range Outermost(paths(slices.DeleteFunc(slices.Clone(shown), func(g policy.Grant) bool { return !g.Write }))) {
 		visit(root)
 	}
 	return pins, readOnly
@@ -194,16 +190,4 @@ func paths(grants []policy.Grant) []string {
 		list[i] = grant.Path
 	}
 	return list
-}
-
-// outermost sorts the paths and drops those that lie below another.
-func outermost(list []string) []string {
-	slices.SortFunc(list, comparePaths)
-	var kept []string
-	for _, path := range list {
-		if len(kept) == 0 || !Within(kept[len(kept)-1], path) {
-			kept = append(kept, path)
-		}
-	}
-	return kept
 }

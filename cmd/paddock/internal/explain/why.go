@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/links"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -86,22 +87,15 @@ func whyPath(plan *policy.Plan, class policy.Class, name string) (string, policy
 
 // realPath follows links as the kernel would, in a path whose end need not exist.
 func realPath(name string, followLast bool) string {
-	resolved := "/"
-	for rest, links := strings.TrimRight(name, "/"), 0; rest != ""; {
-		var part string
-		part, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(resolved, part)
-		target, err := os.Readlink(next)
-		if err != nil || rest == "" && !followLast || links == 40 {
-			resolved = next
-			continue
-		}
-		if links++; filepath.IsAbs(target) {
-			resolved = "/"
-		}
-		rest = target + "/" + rest
+	follow := links.Follow
+	if !followLast {
+		follow = links.FollowFolder
 	}
-	return resolved
+	real, _ := follow(strings.TrimRight(name, "/"), func(name, _ string) (string, bool) {
+		target, _ := os.Readlink(name)
+		return target, true
+	})
+	return cmp.Or(real, filepath.Clean(name))
 }
 
 func whyNet(plan *policy.Plan, target string) (string, policy.Decision, error) {
