@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
@@ -61,7 +62,8 @@ func (m *matcher) remedy(class int, name string) string {
 	if class == deleting && (!m.closed[deleting] || !glob.Within(name, m.facts.Project)) {
 		class = writing
 	}
-	pattern := glob.Escape(m.short(name))
+	// TOML cannot hold a byte that is not UTF-8, which the conversion makes a RuneError.
+	pattern := strings.ReplaceAll(string([]rune(glob.Escape(m.short(name)))), string(utf8.RuneError), "?")
 	if strings.TrimSpace(pattern) != pattern {
 		pattern += "/" // or the space would be trimmed
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
@@ -47,10 +46,6 @@ func (f *Facts) check() error {
 	for _, name := range paths {
 		if !path.IsAbs(name) || path.Clean(name) != name {
 			return fmt.Errorf("cannot compile the policy: %q is not a clean absolute path", name)
-		}
-		// A plan travels as JSON, which would turn such a path into another one.
-		if !utf8.ValidString(name) {
-			return fmt.Errorf("refusing to start: the path %q is not valid UTF-8.\n  Rename it", name)
 		}
 	}
 	// A container's HOME is not a person's, and an image may well work in it.

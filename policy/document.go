@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy/internal/flattoml"
 )
 
@@ -115,13 +115,13 @@ type storedDocument struct {
 
 // MarshalJSON stores the document as its text.
 func (d *Document) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedDocument{d.file, d.text, d.narrowOnly})
+	return pathjson.Marshal(storedDocument{d.file, d.text, d.narrowOnly})
 }
 
 // UnmarshalJSON parses what MarshalJSON stored.
 func (d *Document) UnmarshalJSON(data []byte) error {
 	var stored storedDocument
-	if err := json.Unmarshal(data, &stored); err != nil {
+	if err := pathjson.Unmarshal(data, &stored); err != nil {
 		return err
 	}
 	parsed, err := Parse(stored.File, []byte(stored.Text))

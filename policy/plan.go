@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
 
@@ -82,11 +82,16 @@ type Plan struct {
 	matcher *matcher
 }
 
+// MarshalJSON writes each byte of a path that is not UTF-8 as the character U+10FF00 plus that byte.
+func (p Plan) MarshalJSON() ([]byte, error) { return pathjson.Marshal(storedPlan(p)) }
+
+// storedPlan is a Plan without its methods.
+type storedPlan Plan
+
 // UnmarshalJSON reads a plan and makes it ready to answer.
 func (p *Plan) UnmarshalJSON(data []byte) error {
-	type fields Plan
-	var read fields
-	err := json.Unmarshal(data, &read)
+	var read storedPlan
+	err := pathjson.Unmarshal(data, &read)
 	if read.Version > formatVersion {
 		return fmt.Errorf("the plan has version %d and this paddock reads version %d; upgrade paddock", read.Version, formatVersion)
 	}

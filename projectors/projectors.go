@@ -7,6 +7,8 @@ package projectors
 import (
 	"slices"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/projectors/internal/argv"
 )
 
 // Options say how an agent is about to be run.
@@ -46,12 +48,9 @@ type Outcome struct {
 // HookCommand is the shell command that runs `paddock hook` with args. The
 // agents let a call through on any status but 2, so every failure is made a 2.
 func HookCommand(paddock string, args ...string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./"
 	words := slices.Concat([]string{paddock, "hook"}, args)
 	for i, word := range words {
-		if word == "" || strings.Trim(word, plain) != "" {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		words[i] = argv.ShellWord(word)
 	}
 	return strings.Join(words, " ") + " || exit 2"
 }

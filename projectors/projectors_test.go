@@ -3,12 +3,13 @@ package projectors
 import (
 	"os/exec"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestHookCommandKeepsTextAsText(t *testing.T) {
-	for _, word := range []string{"a b", "it's", "$(x)`y`", "~", "", "a\nb;"} {
+	for _, word := range []string{"a b", "it's", "$(x)`y`", "~", "", "a\nb;", "caf\xe9'\xff7\ufffd"} {
 		out, err := exec.Command("/bin/sh", "-c", `show() { printf %s "$2"; }; `+HookCommand("show", word)).Output()
-		if err != nil || string(out) != word {
+		if err != nil || string(out) != word || !utf8.ValidString(HookCommand("show", word)) {
 			t.Errorf("%q became %q, %v", word, out, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-sandbox/paddock/internal/dirfs"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
@@ -63,7 +64,7 @@ func runHook(payload io.Reader, dir string, cfg sandbox.Config) hook.Verdict {
 		return hookFailure(err)
 	}
 	verdict := guarded(hookPatience, func() hook.Verdict {
-		config := hook.Config{Files: os.DirFS("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: cfg.Agent, Fenced: enclosure != nil}
+		config := hook.Config{Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: cfg.Agent, Fenced: enclosure != nil}
 		if enclosure != nil {
 			config.Plan = enclosure.Plan()
 		} else if config.Plan, err = sandbox.Plan(cfg); err != nil {

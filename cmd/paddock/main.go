@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/internal/buildinfo"
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 )
 
 // exitRefused is the status when paddock itself refuses or fails.
@@ -76,5 +77,5 @@ func printJSON[T any](cmd *cobra.Command, report T) error {
 	encoder := json.NewEncoder(cmd.OutOrStdout())
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	return encoder.Encode(pathjson.Escaped(report))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
@@ -88,7 +89,7 @@ func printProbe(cmd *cobra.Command, probe prober, path string, asJSON bool) erro
 	result := probe(cmd.Context(), target)
 	result.Path = path
 	if asJSON {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(pathjson.Escaped(result))
 	}
 	if result.Rule != "" {
 		result.Detail += "; " + result.Rule

@@ -18,6 +18,7 @@ func TestOddNames(t *testing.T) {
 		"shell":   `a b'"$(x);&`,
 		"pattern": `[a]*?{b,c}\!`,
 		"control": "-é\n\t,:=#%",
+		"bytes":   "caf\xe9 \U0010ffe9",
 	} {
 		t.Run(label, func(t *testing.T) {
 			rig.Modes(t, func(t *testing.T, w *rig.World) {

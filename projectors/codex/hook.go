@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/projectors/internal/argv"
 )
 
 const hookTimeoutSeconds = 600
@@ -22,8 +24,7 @@ func toolHook(command string) hook {
 // resumeHook hands a resumed conversation the current summary, because Codex
 // does not send developer_instructions again.
 func resumeHook(summaryPath string) hook {
-	quoted := "'" + strings.ReplaceAll(summaryPath, "'", `'\''`) + "'"
-	return hook{event: "SessionStart", label: "session_start", matcher: "resume|fork", command: "cat " + quoted}
+	return hook{event: "SessionStart", label: "session_start", matcher: "resume|fork", command: "cat " + argv.ShellWord(summaryPath)}
 }
 
 // handlers is the hook's list of commands, as TOML.

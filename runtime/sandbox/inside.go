@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-	"unicode/utf8"
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/control"
@@ -60,9 +59,6 @@ func (e *Enclosure) post(ctx context.Context, route string, body io.Reader) ([]b
 }
 
 func askProbe(ctx context.Context, socket, path string) ProbeResult {
-	if !utf8.ValidString(path) {
-		return ProbeResult{Path: path, Outcome: probe.Unknown, Detail: "JSON cannot carry a path that is not UTF-8"}
-	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout+time.Second)
 	defer cancel()
 	result, err := control.Call[ProbeResult](ctx, socket, routeProbe, probeRequest{Path: path})

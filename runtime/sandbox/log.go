@@ -3,10 +3,10 @@ package sandbox
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"net/http"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/runtime/internal/control"
 	"github.com/paddock-sandbox/paddock/runtime/internal/denial"
 )
@@ -36,7 +36,7 @@ func ReadLog(cfg Config, name string) (Log, error) {
 
 // LogHook adds a decision to the sandbox's log, which sets its time.
 func (e *Enclosure) LogHook(decision HookDecision) error {
-	body, err := json.Marshal(denial.Clipped(decision))
+	body, err := pathjson.Marshal(denial.Clipped(decision))
 	if err != nil {
 		return err
 	}

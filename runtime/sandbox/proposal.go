@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/control"
@@ -80,7 +81,9 @@ func (s *Sandbox) servePropose(w http.ResponseWriter, r *http.Request) {
 		control.Fail(w, http.StatusForbidden, errNoProposals)
 		return
 	}
-	p, err := proposal.Open(s.project.Proposals()).Add(s.plan, r.URL.Query().Get("path"), r.Body)
+	// The name must be one that a person can review. That of the project is their own choice.
+	path := strings.TrimPrefix(r.URL.Query().Get("path"), s.project.Root+"/")
+	p, err := proposal.Open(s.project.Proposals()).Add(s.plan, path, r.Body)
 	if err != nil {
 		control.Fail(w, http.StatusBadRequest, err)
 		return

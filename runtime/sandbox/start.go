@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -125,7 +124,7 @@ func (s *Sandbox) instruct(namespaces initproc.Namespaces, etc map[string]string
 	s.setup, s.setupNotices = s.describe(namespaces, etc)
 	s.setup.Mounts = append(s.setup.Mounts, s.copySSHIncludes()...)
 	s.setup.Terminal = s.streams.terminal()
-	s.setup.Plan, err = json.Marshal(s.plan)
+	s.setup.Plan, err = s.plan.MarshalJSON()
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
 	"github.com/paddock-sandbox/paddock/projectors/internal/shell"
 )
@@ -47,7 +48,7 @@ func (o *object) text(key string, required bool) string {
 	raw, present := o.fields[key]
 	switch {
 	case o.err != nil:
-	case present && json.Unmarshal(raw, &text) != nil:
+	case present && pathjson.Unmarshal(raw, &text) != nil:
 		o.err = fmt.Errorf("the payload's %s is not a string", key)
 	case required && text == "":
 		o.err = fmt.Errorf("the payload has no %s", key)

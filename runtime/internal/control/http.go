@@ -12,6 +12,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 )
 
 const (
@@ -40,20 +42,21 @@ func Read[T any](w http.ResponseWriter, r *http.Request, into *T) bool {
 		Fail(w, http.StatusBadRequest, fmt.Errorf("the body must be one JSON object of at most %d bytes: %w", maxRequest, err))
 		return false
 	}
+	*into = pathjson.Unescaped(*into)
 	return true
 }
 
 // Answer sends a result.
 func Answer[T any](w http.ResponseWriter, result T) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(result)
+	_ = json.NewEncoder(w).Encode(pathjson.Escaped(result))
 }
 
 // Fail sends {"error": ...}.
 func Fail(w http.ResponseWriter, status int, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(failure{err.Error()})
+	_ = json.NewEncoder(w).Encode(pathjson.Escaped(failure{err.Error()}))
 }
 
 // Post sends a body to a route and returns the answer's. What the server passed to Fail is the error.
@@ -83,7 +86,7 @@ func Post(ctx context.Context, socket, route string, body io.Reader) ([]byte, er
 		return answer, err
 	}
 	var refused failure
-	if json.Unmarshal(answer, &refused) != nil || refused.Error == "" {
+	if pathjson.Unmarshal(answer, &refused) != nil || refused.Error == "" {
 		refused.Error = string(bytes.TrimSpace(answer))
 	}
 	return nil, errors.New(refused.Error)
@@ -92,12 +95,12 @@ func Post(ctx context.Context, socket, route string, body io.Reader) ([]byte, er
 // Call is Post with JSON both ways.
 func Call[Result, Request any](ctx context.Context, socket, route string, request Request) (Result, error) {
 	var result Result
-	body, err := json.Marshal(request)
+	body, err := pathjson.Marshal(request)
 	if err == nil {
 		body, err = Post(ctx, socket, route, bytes.NewReader(body))
 	}
 	if err == nil {
-		err = json.Unmarshal(body, &result)
+		err = pathjson.Unmarshal(body, &result)
 	}
 	return result, err
 }

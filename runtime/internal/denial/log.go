@@ -1,7 +1,6 @@
 package denial
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
 )
@@ -128,7 +128,7 @@ func (l *Log) save() {
 	if !due {
 		return
 	}
-	data, err := json.Marshal(stored)
+	data, err := pathjson.Marshal(stored)
 	if err == nil {
 		err = l.makeFolder()
 	}
@@ -153,7 +153,7 @@ func (l *Log) Hook(h HookEvent) {
 	}
 	h.Time = time.Now().UTC()
 	l.hookCount++
-	line, err := json.Marshal(storedHook{Version: version, Number: l.hookCount, HookEvent: Clipped(h)})
+	line, err := pathjson.Marshal(storedHook{Version: version, Number: l.hookCount, HookEvent: Clipped(h)})
 	if err == nil && (l.hooks == nil || l.hookBytes+len(line) >= maxHookBytes) {
 		err = l.startHookFile()
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 )
 
 // A run that logged anything has a folder named TIME-RUN, so names sort by age.
@@ -127,7 +129,7 @@ func Read(logsDir, run string) (Record, error) {
 
 func (r *Record) load(dir string) error {
 	var denials storedDenials
-	if err := eachLine(filepath.Join(dir, denialsFile), func(line []byte) error { return json.Unmarshal(line, &denials) }); err != nil {
+	if err := eachLine(filepath.Join(dir, denialsFile), func(line []byte) error { return pathjson.Unmarshal(line, &denials) }); err != nil {
 		return err
 	}
 	r.Denials, r.Omitted = append(r.Denials, denials.Denials...), denials.Omitted
@@ -138,7 +140,7 @@ func (r *Record) load(dir string) error {
 			if !bytes.HasSuffix(line, []byte("\n")) {
 				return nil
 			}
-			if err := json.Unmarshal(line, &hook); err != nil {
+			if err := pathjson.Unmarshal(line, &hook); err != nil {
 				return err
 			}
 			r.Hooks = append(r.Hooks, hook.HookEvent)

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/paddock-sandbox/paddock/internal/dirfs"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
@@ -140,9 +139,9 @@ func (l *loaded) matchWildcards() error {
 func matches(base, wildcard string, limit int) []string {
 	var found []string
 	// What cannot be listed is not granted, so errors need no handling.
-	_ = doublestar.GlobWalk(os.DirFS(base), wildcard, func(name string, _ fs.DirEntry) error {
+	_ = doublestar.GlobWalk(dirfs.Dir(base), wildcard, func(name string, _ fs.DirEntry) error {
 		path := filepath.Join(base, name)
-		if resolved, err := filepath.EvalSymlinks(path); err == nil && resolved == path && utf8.ValidString(path) {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && resolved == path {
 			found = append(found, path)
 		}
 		if len(found) > limit {

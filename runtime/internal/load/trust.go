@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
 )
@@ -84,7 +85,7 @@ func (r *Review) stored() (record, error) {
 		return record{}, err
 	}
 	var stored record
-	err = json.Unmarshal(text, &stored)
+	err = pathjson.Unmarshal(text, &stored)
 	if stored.Version > recordVersion {
 		return record{}, fmt.Errorf("the trust record %s has version %d and this paddock reads version %d; upgrade paddock, or run `paddock trust --revoke`",
 			policy.Printable(r.path), stored.Version, recordVersion)
@@ -142,7 +143,7 @@ func (r *Review) Accept() error {
 	if !r.hasFile {
 		accepted.SHA256 = stored.SHA256
 	}
-	text, err := json.MarshalIndent(accepted, "", "  ")
+	text, err := json.MarshalIndent(pathjson.Escaped(accepted), "", "  ")
 	if err != nil {
 		return err
 	}

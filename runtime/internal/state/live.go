@@ -1,7 +1,6 @@
 package state
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 )
 
 const (
@@ -70,7 +71,7 @@ func (d Dirs) Claim(record Record) (*Entry, error) {
 		return nil, err
 	}
 	record.Version = liveVersion
-	content, err := json.Marshal(record)
+	content, err := pathjson.Marshal(record)
 	if err == nil {
 		err = entry.clear()
 	}
@@ -104,7 +105,7 @@ func (e *Entry) clear() error {
 		return err
 	}
 	var record Record
-	if json.Unmarshal(content, &record) == nil && record.Temp != "" && ownedFolder(record.Temp) {
+	if pathjson.Unmarshal(content, &record) == nil && record.Temp != "" && ownedFolder(record.Temp) {
 		err = RemoveTree(record.Temp)
 	}
 	return errors.Join(err, RemoveTree(e.dir))
@@ -157,7 +158,7 @@ func (d Dirs) Live() ([]Record, error) {
 // read fails for an entry that is just starting or ending.
 func (d Dirs) read(name string) (record Record, ok bool) {
 	content, err := os.ReadFile(d.liveFile(name))
-	ok = err == nil && json.Unmarshal(content, &record) == nil
+	ok = err == nil && pathjson.Unmarshal(content, &record) == nil
 	return record, ok
 }
 

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/paddock-sandbox/paddock/internal/dirfs"
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 )
@@ -96,12 +97,12 @@ func askHook(plan *policy.Plan, script string) (policy.Decision, error) {
 	if call.Dir, err = os.Getwd(); err != nil {
 		return policy.Decision{}, err
 	}
-	payload, err := json.Marshal(call)
+	payload, err := pathjson.Marshal(call)
 	if err != nil {
 		return policy.Decision{}, err
 	}
 	verdict := hook.Decide(bytes.NewReader(payload), hook.Config{
-		Plan: plan, Files: os.DirFS("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: "claude", Fenced: true,
+		Plan: plan, Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: "claude", Fenced: true,
 	})
 	return policy.Decision{Action: verdict.Action, Rule: policy.Printable(verdict.Rule)}, nil
 }

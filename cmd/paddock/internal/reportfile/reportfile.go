@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
@@ -66,7 +67,7 @@ func (f *File) Write(report *sandbox.Report) error {
 	if f == nil {
 		return nil
 	}
-	content, err := json.MarshalIndent(report, "", "  ")
+	content, err := json.MarshalIndent(pathjson.Escaped(report), "", "  ")
 	if err != nil {
 		return err
 	}
