@@ -147,10 +147,10 @@ func (a *audit) inOldCheckouts() (func(suspect) bool, error) {
 			continue
 		}
 		// A pruned commit or an unproven index is no evidence, which is the safe side.
-		head, _ := a.git.treeView(c.old.resolve("HEAD", a.shared.old), a.matters)
+		head, _ := a.git.listTree(c.old.resolve("HEAD", a.shared.old), a.matters)
 		staged, copied := head, a.git.dir+"/index-before"
 		if c.before.copyIndex(copied) == nil {
-			if v, err := a.git.indexView(copied, a.matters); err == nil {
+			if v, err := a.git.listIndex(copied, a.matters); err == nil {
 				staged = v
 			}
 		}
@@ -163,7 +163,7 @@ func (a *audit) inOldCheckouts() (func(suspect) bool, error) {
 		// Removing a whole worktree says nothing of the files in it.
 		_, standing := stampOf(c.WorkTree + "/.git")
 		standing = c.WorkTree != "" && (standing || c.WorkTree == a.root)
-		for _, v := range []view{head, staged} {
+		for _, v := range []listing{head, staged} {
 			for path, held := range v.files {
 				had[change{path: path, to: held}] = true
 				if standing && !staged.sparse[path] && a.personRemoved(filepath.Join(c.WorkTree, path)) {

@@ -35,7 +35,7 @@ type checkout struct {
 	old, now refs
 	gone     bool
 	// staged is the index, if the run touched it.
-	staged view
+	staged listing
 }
 
 // suspect is a change to a protected path, which stands unless it proves to be the person's.

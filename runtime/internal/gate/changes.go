@@ -118,8 +118,8 @@ func (g *git) commits(tips, known []string) (order []string, source map[string]s
 	return order, source, err
 }
 
-// view is the paths that matter to the gate in a tree or an index.
-type view struct {
+// listing is the paths that matter to the gate in a tree or an index.
+type listing struct {
 	files map[string]version
 	// sparse are the paths that git keeps out of the work tree.
 	sparse map[string]bool
@@ -131,8 +131,8 @@ type view struct {
 
 type pathFilter func(path, mode string) bool
 
-func (g *git) treeView(tree string, matters pathFilter) (view, error) {
-	v := view{files: map[string]version{}}
+func (g *git) listTree(tree string, matters pathFilter) (listing, error) {
+	v := listing{files: map[string]version{}}
 	if tree == "" {
 		return v, nil
 	}
@@ -147,9 +147,9 @@ func (g *git) treeView(tree string, matters pathFilter) (view, error) {
 	return v, err
 }
 
-// indexView reads a copy of an index, in the gate's own repository.
-func (g *git) indexView(index string, matters pathFilter) (view, error) {
-	v := view{files: map[string]version{}, sparse: map[string]bool{}}
+// listIndex reads a copy of an index, in the gate's own repository.
+func (g *git) listIndex(index string, matters pathFilter) (listing, error) {
+	v := listing{files: map[string]version{}, sparse: map[string]bool{}}
 	out, err := g.with("GIT_INDEX_FILE="+index).run(nil, "ls-files", "--stage", "-t", "-z")
 	for entry := range strings.SplitSeq(out, "\x00") {
 		about, path, _ := strings.Cut(entry, "\t")
@@ -174,15 +174,15 @@ func (g *git) indexView(index string, matters pathFilter) (view, error) {
 
 // staged compares an index with a commit, or with nothing if head is "". It goes by what
 // the index lists and also by the tree that git would commit, which differ if the index's cache of trees lies.
-func (g *git) staged(index, gitDir, head string, matters pathFilter) (listed view, changes []change, err error) {
+func (g *git) staged(index, gitDir, head string, matters pathFilter) (listed listing, changes []change, err error) {
 	copied := g.dir + "/index-now"
 	if err := g.copyIndex(index, gitDir, copied); err != nil {
 		return listed, nil, err
 	}
-	if listed, err = g.indexView(copied, matters); err != nil {
+	if listed, err = g.listIndex(copied, matters); err != nil {
 		return listed, nil, err
 	}
-	committed, err := g.treeView(head, matters)
+	committed, err := g.listTree(head, matters)
 	if err != nil {
 		return listed, nil, err
 	}
@@ -250,8 +250,8 @@ func copyFile(from, to string) error {
 	return errors.Join(err, target.Close())
 }
 
-// changesFrom lists how a view differs from an older one, apart from its conflicts.
-func (v view) changesFrom(old view) []change {
+// changesFrom lists how a listing differs from an older one, apart from its conflicts.
+func (v listing) changesFrom(old listing) []change {
 	var changes []change
 	conflicts := map[string]bool{}
 	for _, side := range v.unmerged {

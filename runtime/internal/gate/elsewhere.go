@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // maxElsewhere bounds the worktrees that are observed. Any others count only as they are at the end.
@@ -58,7 +59,7 @@ func (e elsewhere) discover(r rules, known []gitrepo.Checkout) {
 
 // inProject returns the path that a file of another worktree would have in the project, and any other as it is.
 func (e elsewhere) inProject(project, path string) string {
-	for dir := path; len(dir) > 1 && len(e.added) > 0 && !within(path, project); dir = filepath.Dir(dir) {
+	for dir := path; len(dir) > 1 && len(e.added) > 0 && !view.Within(project, path); dir = filepath.Dir(dir) {
 		if _, ok := e.added[dir]; ok {
 			return project + strings.TrimPrefix(path, dir)
 		}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 const (
@@ -116,7 +118,7 @@ func (o *observer) concerns(events []byte) (concerned bool) {
 		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[12:]))
 		path := filepath.Join(o.folders[watch], string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")))
 		judged := o.files.judged(path)
-		if within(path, o.files.elsewhere.registry()) {
+		if view.Within(o.files.elsewhere.registry(), path) {
 			o.unsettled, concerned = settlingLooks, true
 		}
 		concerned = concerned || mask&unix.IN_Q_OVERFLOW != 0 || o.files.rules.protected(judged) || mask&unix.IN_ISDIR != 0 && o.files.rules.anchors(judged)

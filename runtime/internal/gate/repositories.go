@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 func (w *Watch) reportRepositories(run Run, found *findings) error {
@@ -43,7 +44,7 @@ func (w *Watch) describeNew(dir string) string {
 
 // knows reports whether a folder belongs to a repository that was there at launch.
 func (w *Watch) knows(dir string) bool {
-	return slices.ContainsFunc(w.repo.Checkouts, func(c gitrepo.Checkout) bool { return within(dir, c.CommonDir) })
+	return slices.ContainsFunc(w.repo.Checkouts, func(c gitrepo.Checkout) bool { return view.Within(c.CommonDir, dir) })
 }
 
 // isGitFolder goes by the names that git looks for.

@@ -195,7 +195,7 @@ func (r *Review) checkCommits(report func(change, string)) error {
 }
 
 // checkTracked reads the files themselves, because the index can be told to overlook them.
-func (r *Review) checkTracked(staged view, report func(change, string)) {
+func (r *Review) checkTracked(staged listing, report func(change, string)) {
 	for path, want := range staged.files {
 		if want.mode == modeGitlink || !filepath.IsLocal(path) {
 			continue

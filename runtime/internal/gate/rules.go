@@ -8,6 +8,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
 // rules puts the gate's questions to a plan.
@@ -41,7 +42,7 @@ func (r rules) guardsEntry(path, mode string) bool {
 
 // writable reports whether a path lies where the sandbox could write, protected or not.
 func (r rules) writable(path string) bool {
-	if within(path, r.plan.Project) || slices.ContainsFunc(r.plan.GitDirs, func(dir string) bool { return within(path, dir) }) {
+	if view.Within(r.plan.Project, path) || slices.ContainsFunc(r.plan.GitDirs, func(dir string) bool { return view.Within(dir, path) }) {
 		return true
 	}
 	if r.plan.Host.Namespaces && r.private(path) {
@@ -53,16 +54,11 @@ func (r rules) writable(path string) bool {
 
 // private reports whether a path, as the sandbox saw it, is in one of paddock's own folders.
 func (r rules) private(path string) bool {
-	if within(path, r.plan.Project) || !slices.ContainsFunc(r.plan.Private, func(dir string) bool { return within(path, dir) }) {
+	if view.Within(r.plan.Project, path) || !slices.ContainsFunc(r.plan.Private, func(dir string) bool { return view.Within(dir, path) }) {
 		return false
 	}
 	d := r.plan.Check(policy.Write, path)
 	return d.File == ""
-}
-
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/')
 }
 
 // place is a folder and the names, perhaps with wildcards, that lead from it to protected paths.
@@ -76,7 +72,7 @@ func (r rules) places() []place {
 	var places []place
 	add := func(base, wildcard string) {
 		for _, root := range append([]string{r.plan.Project}, r.plan.GitDirs...) {
-			if !within(base, root) {
+			if !view.Within(root, base) {
 				continue
 			}
 			pattern := strings.Split(escaper.Replace(base[len(root):])+"/"+wildcard, "/")
