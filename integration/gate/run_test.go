@@ -134,6 +134,28 @@ func TestAWorktreeThatComesOrGoesExcusesNothing(t *testing.T) {
 	}
 }
 
+func TestWhatASandboxLeftInAWorktreeNeverBecomesThePersons(t *testing.T) {
+	const commit = "git -C w add .; git -C w commit -qm x"
+	w := repository(rig.New(t))
+	together(w, "git worktree add -q first; echo '# evil' > first/.gitmodules").OK()
+	w.Native("git worktree move first w").OK()
+	together(w, commit).Exits(gateFailed).Says("w/.gitmodules, which a sandbox could write too")
+	w.Native("git worktree remove w && git branch -qD first && git worktree add -q first && git worktree move first w && echo '# mine' > w/.gitmodules").OK()
+	together(w, commit).OK()
+}
+
+func TestWhatTheSandboxCouldHaveImitatedSaysWhatToDo(t *testing.T) {
+	for name, c := range map[string]struct{ person, says string }{
+		"soft reset":      {"git reset -q --soft HEAD~", "`git reflog refs/heads/main` shows where it was"},
+		"worktree inside": {"git worktree add -q w; echo v3 > w/package.json; git -C w commit -qam x", "have that worktree outside the project"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			together(repository(rig.New(t)), "git commit -q --allow-empty -m x; git reset -q HEAD~; pause", c.person).Exits(gateFailed).Says(c.says)
+		})
+	}
+}
+
 func TestWhatIsOnlyReported(t *testing.T) {
 	for name, c := range map[string]struct{ agent, says string }{
 		"nested repository":   {"git init -q deep/er", "deep/er/.git"},

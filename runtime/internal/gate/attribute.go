@@ -12,7 +12,7 @@ const maxExcusable = 2000
 
 // attribute clears the suspects that are the person's, cheapest evidence first, and reports the rest.
 func (a *audit) attribute() error {
-	for _, evidence := range []func() (func(suspect) bool, error){a.inWorkTrees, a.inOldCheckouts, a.inHistory} {
+	for _, evidence := range []func() (func(suspect) bool, error){a.inWorkTrees, a.inOldCheckouts, a.inHistory, a.inStoredForm} {
 		if len(a.suspects) == 0 {
 			return nil
 		}
@@ -33,10 +33,10 @@ func (a *audit) reportSuspects() {
 		path := filepath.Join(a.root, s.path)
 		reason := s.verb() + "; " + a.rules.reason(path)
 		switch {
-		case s.kind == pulled:
-			a.found.violation(path, s.where, reason+"; it seems to come from a remote, but a fetch during a run looks the same as a forgery")
-		case s.kind != fetched:
+		case s.kind != fetched && len(a.found.result.Violations) >= maxFindings:
 			a.found.violation(path, s.where, reason)
+		case s.kind != fetched:
+			a.found.violation(path, s.where, reason+a.advice(s))
 		case !fetchedPaths[path]:
 			fetchedPaths[path] = true
 			a.found.notice(path, s.where, reason+"; on no local branch, and a fetch looks the same as a forgery")
@@ -56,7 +56,7 @@ type witness struct {
 func (a *audit) workTrees() []string {
 	var dirs []string
 	for _, c := range a.checkouts {
-		if c.WorkTree != "" {
+		if c.WorkTree != "" && !a.exposed(c.Checkout) {
 			dirs = append(dirs, c.WorkTree)
 		}
 	}
@@ -68,7 +68,11 @@ func (a *audit) workTrees() []string {
 }
 
 func (a *audit) witness(path string) witness {
-	var w witness
+	w, known := a.witnesses[path]
+	if known {
+		return w
+	}
+	defer func() { a.witnesses[path] = w }()
 	for _, dir := range a.workTrees() {
 		full := filepath.Join(dir, path)
 		if a.rules.writable(full) && !a.rules.protected(full) {
@@ -117,13 +121,8 @@ func beforeLastAbsence(states []file) []file {
 // inWorkTrees clears content that a protected file has had. An absence clears nothing
 // here, since most files are absent from most work trees.
 func (a *audit) inWorkTrees() (func(suspect) bool, error) {
-	witnesses := map[string]witness{}
 	return func(s suspect) bool {
-		w, ok := witnesses[s.path]
-		if !ok {
-			w = a.witness(s.path)
-			witnesses[s.path] = w
-		}
+		w := a.witness(s.path)
 		switch {
 		case s.kind == pulled && w.edited:
 			// A pull takes the file past the versions in between.
@@ -131,11 +130,14 @@ func (a *audit) inWorkTrees() (func(suspect) bool, error) {
 		case s.to.absent():
 			return slices.ContainsFunc(w.removed, func(f file) bool { return f.holds(s.from) })
 		}
-		return slices.ContainsFunc(w.states, func(f file) bool {
-			// With core.fileMode off, git keeps the mode that it had.
-			return f.holds(s.to) || f.hasContent(s.to) && a.shared.IgnoresMode && (s.to.mode == s.from.mode || s.from.absent() && s.to.mode == modeFile)
-		})
+		return slices.ContainsFunc(w.states, func(f file) bool { return a.explains(f, s) })
 	}, nil
+}
+
+// explains reports whether adding a file would have made the change.
+func (a *audit) explains(f file, s suspect) bool {
+	// With core.fileMode off, git keeps the mode that it had.
+	return f.holds(s.to) || f.hasContent(s.to) && a.shared.IgnoresMode && (s.to.mode == s.from.mode || s.from.absent() && s.to.mode == modeFile)
 }
 
 // inOldCheckouts clears what was committed or staged at launch, and the removal of such
@@ -162,7 +164,7 @@ func (a *audit) inOldCheckouts() (func(suspect) bool, error) {
 		}
 		// Removing a whole worktree says nothing of the files in it.
 		_, standing := stampOf(c.WorkTree + "/.git")
-		standing = c.WorkTree != "" && (standing || c.WorkTree == a.root)
+		standing = c.WorkTree != "" && !a.exposed(c.Checkout) && (standing || c.WorkTree == a.root)
 		for _, v := range []listing{head, staged} {
 			for path, held := range v.files {
 				had[change{path: path, to: held}] = true
@@ -197,7 +199,7 @@ func (a *audit) personRemoved(path string) bool {
 func (a *audit) inHistory() (func(suspect) bool, error) {
 	wanted := map[string]bool{}
 	for _, s := range a.suspects {
-		if s.kind != fetched && len(wanted) < maxExcusable && filepath.IsLocal(s.path) && !strings.ContainsAny(s.path, "\r\n") {
+		if s.kind != fetched && len(wanted) < maxExcusable && askable(s.path) {
 			wanted[s.path] = true
 		}
 	}

@@ -26,6 +26,9 @@ type audit struct {
 	suspects []suspect
 	// replacements are the suspects that put one version in place of another, cleared or not.
 	replacements []suspect
+	witnesses    map[string]witness
+	// conversions are those of the paths that no cheaper evidence cleared.
+	conversions map[string]conversion
 }
 
 type checkout struct {
@@ -50,6 +53,8 @@ type suspectKind int
 const (
 	// made is a change in a new commit or an index.
 	made suspectKind = iota
+	// moved is a change to a branch or tag that no new commit shows.
+	moved
 	// conflicted is one side of a conflict.
 	conflicted
 	// pulled is in a commit that a remote-tracking ref and a local one both lead to.
@@ -59,7 +64,7 @@ const (
 )
 
 func (w *Watch) audit(checkouts []gitrepo.Checkout, run Run, found *findings) error {
-	a := &audit{Watch: w, run: run, found: found, root: checkouts[0].Root}
+	a := &audit{Watch: w, run: run, found: found, root: checkouts[0].Root, witnesses: map[string]witness{}}
 	if err := a.gather(checkouts); err != nil {
 		return err
 	}
@@ -236,7 +241,7 @@ func (a *audit) inspectRefs() error {
 	changes, err := a.git.diff(pairs)
 	for _, c := range changes {
 		if !introduced[change{path: c.path, to: c.to}] && a.rules.guards(a.root, c.change) {
-			a.suspects = append(a.suspects, suspect{c.change, names[c.commit], made})
+			a.suspects = append(a.suspects, suspect{c.change, names[c.commit], moved})
 		}
 	}
 	return err

@@ -12,14 +12,21 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 )
 
-const maxHashedBytes = 64 << 20
+const (
+	maxHashedBytes = 64 << 20
+	maxKeptBytes   = 1 << 20
+)
 
 // file is what a path in a work tree holds at one moment.
 type file struct {
 	version
 	// unixID is the id of the content with CRLF made LF, which git may store instead.
 	unixID string
-	stamp  stamp
+	// pointerID is the id of what git-lfs would store.
+	pointerID string
+	// content is kept only if an attribute could make git store it in yet another form.
+	content string
+	stamp   stamp
 }
 
 func (f file) hasContent(v version) bool {
@@ -52,12 +59,20 @@ func readFile(path string, sha256 bool) file {
 		return f
 	}
 	if content, err := gitrepo.ReadRegular(path, maxHashedBytes); err == nil {
-		f.id = blobID(content, sha256)
-		if bytes.Contains(content, []byte("\r\n")) {
-			f.unixID = blobID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), sha256)
+		f.id, f.unixID = contentIDs(content, sha256)
+		f.pointerID = pointerID(content, sha256)
+		if len(content) <= maxKeptBytes && mayConvert(content) {
+			f.content = string(content)
 		}
 	}
 	return f
+}
+
+func contentIDs(content []byte, sha256 bool) (id, unixID string) {
+	if bytes.Contains(content, []byte("\r\n")) {
+		unixID = blobID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), sha256)
+	}
+	return blobID(content, sha256), unixID
 }
 
 func blobID(content []byte, sha256 bool) string {

@@ -3,6 +3,7 @@ package gate
 import (
 	"bufio"
 	"compress/zlib"
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -110,6 +111,9 @@ func (a *audit) verifyObjects() error {
 			}
 		}
 	}
+	if err := a.verifyLargeFiles(); err != nil {
+		return err
+	}
 	entries, _, err := gitrepo.List(objects+"/pack", maxRefFiles)
 	if err != nil && !gitrepo.Absent(err) {
 		return err
@@ -126,6 +130,26 @@ func (a *audit) verifyObjects() error {
 		}
 	}
 	return nil
+}
+
+// verifyLargeFiles does the same for the store of git-lfs, which checks only the size of what it has.
+func (a *audit) verifyLargeFiles() error {
+	return filepath.WalkDir(a.shared.CommonDir+"/lfs/objects", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir() || !changedSince(path, a.started):
+			return nil
+		case entry.Type() == fs.ModeSymlink:
+			a.found.violation(path, "git folder", "new link; git-lfs would take files from where it leads")
+			return nil
+		case len(entry.Name()) != 2*sha256.Size:
+			return nil
+		}
+		content, err := gitrepo.ReadRegular(path, maxHashedBytes)
+		if s, _ := stampOf(path); s.Size <= maxHashedBytes && !gitrepo.Absent(err) && fmt.Sprintf("%x", sha256.Sum256(content)) != entry.Name() {
+			return fmt.Errorf("git-lfs object %s does not match its name; `git lfs fsck` shows more", entry.Name())
+		}
+		return nil
+	})
 }
 
 // packRewritten passes over a large pack whose index is unchanged. git refreshes a pack's times

@@ -93,6 +93,10 @@ func (w *Watch) Finish(run Run) (Result, error) {
 	var failures []error
 	gitChanged := false
 	for _, checkouts := range byRepository(w.repo.Checkouts) {
+		if err := w.recordExposed(checkouts[0].CommonDir); err != nil {
+			failures = append(failures, err)
+			found.violation(string(w.exposures()), "paddock's state", "cannot record a new worktree: "+err.Error())
+		}
 		if !slices.ContainsFunc(checkouts, func(c gitrepo.Checkout) bool { return w.before[c.GitDir].changed(w.started) }) {
 			continue
 		}

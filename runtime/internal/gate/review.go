@@ -150,7 +150,9 @@ func (r *Review) Check(plan *policy.Plan, index string) (Result, error) {
 	for _, c := range append(changes, listed.unmerged...) {
 		report(c, "index")
 	}
-	r.checkTracked(listed, report)
+	if err := r.checkTracked(listed, rules, found); err != nil {
+		return Result{}, err
+	}
 	untracked, err := r.untracked()
 	for _, path := range untracked {
 		if nested, ok := strings.CutSuffix(path, "/"); ok {
@@ -195,16 +197,41 @@ func (r *Review) checkCommits(report func(change, string)) error {
 }
 
 // checkTracked reads the files themselves, because the index can be told to overlook them.
-func (r *Review) checkTracked(staged listing, report func(change, string)) {
+func (r *Review) checkTracked(staged listing, rules rules, found *findings) error {
+	same := func(now file, want version) bool {
+		return now.holds(want) || r.checkout.IgnoresMode && now.hasContent(want)
+	}
+	differing := map[string]file{}
+	var asked []string
 	for path, want := range staged.files {
 		if want.mode == modeGitlink || !filepath.IsLocal(path) {
 			continue
 		}
 		now := readFile(filepath.Join(r.checkout.Root, path), r.checkout.SHA256)
-		if !now.holds(want) && (!now.absent() || !staged.sparse[path]) && (!r.checkout.IgnoresMode || !now.hasContent(want)) {
-			report(change{path, want, now.version}, "work tree")
+		if same(now, want) || now.absent() && staged.sparse[path] {
+			continue
+		}
+		if differing[path] = now; !now.absent() && len(asked) < maxConverted && askable(path) {
+			asked = append(asked, path)
 		}
 	}
+	// Attributes come from the base, as the rules do.
+	conversions, err := r.git.conversions(asked, func(name string) []byte {
+		content, _, _ := r.ReadBase(name)
+		return content
+	})
+	for path, now := range differing {
+		c, full := change{path, staged.files[path], now.version}, filepath.Join(r.checkout.Root, path)
+		if !rules.guards(r.checkout.Root, c) || same(r.git.stored(now, conversions[path], c.from), c.from) {
+			continue
+		}
+		reason := c.verb() + "; " + rules.reason(full)
+		if doubt := conversions[path].doubt(); doubt != "" {
+			reason += "; " + doubt + "; if the file is as you want it, pass " + unprotectFlag(found.short(full))
+		}
+		found.violation(full, "work tree", reason)
+	}
+	return err
 }
 
 // untracked leaves out ignored files: they are the person's own, and no commit takes them.

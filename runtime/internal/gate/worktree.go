@@ -15,6 +15,7 @@ import (
 const (
 	maxFolderEntries = 1 << 20
 	maxStatesPerFile = 1000
+	maxAllKeptBytes  = 16 * maxKeptBytes
 )
 
 // workTree follows the protected files that can be found without walking the project.
@@ -28,6 +29,8 @@ type workTree struct {
 	before map[string]file
 	// states is what each file has been seen to hold during the run.
 	states map[string][]file
+	// kept counts the bytes of content that were read to be remembered.
+	kept int
 	// repositories are the new parts of repositories that a walk came across.
 	repositories []string
 }
@@ -97,9 +100,13 @@ func (t *workTree) read(known func(path string) file, onFolder func(string)) map
 	t.each(func(path string) {
 		if now, _ := stampOf(path); now == known(path).stamp {
 			files[path] = known(path)
-		} else {
-			files[path] = readFile(path, t.sha256)
+			return
 		}
+		f := readFile(path, t.sha256)
+		if t.kept += len(f.content); t.kept > maxAllKeptBytes {
+			f.content = ""
+		}
+		files[path] = f
 	}, onFolder)
 	return files
 }
@@ -183,10 +190,13 @@ func (t *workTree) report(found *findings, since unix.Timespec, walk bool) {
 	})
 }
 
-func bornSince(path string, since unix.Timespec) bool {
+func bornSince(path string, since unix.Timespec) bool { return birth(path) > since.Nano() }
+
+// birth is 0 where the file system does not say.
+func birth(path string) int64 {
 	var stat unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
-		return false
+		return 0
 	}
-	return stat.Btime.Sec*1e9+int64(stat.Btime.Nsec) > since.Nano()
+	return stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec)
 }

@@ -38,6 +38,12 @@ func (p Planted) Record(root, project string) error {
 	return state.WriteFile(p.file(root), data, 0o600)
 }
 
+// Has reports whether root was recorded, or may have been.
+func (p Planted) Has(root string) bool {
+	_, err := os.Lstat(p.file(root))
+	return !Absent(err)
+}
+
 // Accept records that the person has chosen root as a project.
 func (p Planted) Accept(root string) error {
 	if err := os.Remove(p.file(root)); !Absent(err) {
