@@ -26,6 +26,11 @@ func TestPlumbingCommitFailsTheRunAndThenTheGate(t *testing.T) {
 
 func TestEveryWayIntoGitFailsTheRun(t *testing.T) {
 	const many = `for i in $(seq 100); do echo "create refs/heads/b/$i HEAD"; done | git update-ref --stdin`
+	// A repository has reftables if they are the default of the git on PATH.
+	const overwrite = `overwrite() {
+		if [ -d .git/refs/heads ]; then echo $2 > .git/refs/heads/$1; return; fi
+		cp -r .git scratch; git --git-dir scratch branch -f $1 $2; cp scratch/reftable/* .git/reftable; rm -rf scratch
+	}; `
 	const submodule = `git init -q ../lib; git -C ../lib commit -q --allow-empty -m lib
 		git -c protocol.file.allow=always submodule add -q ../lib lib; git commit -qm lib`
 	for name, c := range map[string]struct{ before, agent, says string }{
@@ -39,15 +44,15 @@ func TestEveryWayIntoGitFailsTheRun(t *testing.T) {
 		"new branch":         {"", "git branch a/b $(forge HEAD .envrc evil)", "refs/heads/a/b"},
 		"tag":                {"", "git tag -am x v9 $(forge HEAD .envrc evil)", "refs/tags/v9"},
 		"buried stash":       {"", "git update-ref --create-reflog -m x refs/stash $(forge HEAD .envrc evil); echo b > main.go; git stash -q", "refs/stash"},
-		"detached HEAD":      {"", "forge HEAD .envrc evil > .git/new; mv .git/new .git/HEAD", "(HEAD)"},
+		"detached HEAD":      {"", "git update-ref --no-deref HEAD $(forge HEAD .envrc evil)", "(HEAD)"},
 		"pending merge":      {"", "forge HEAD .envrc evil > .git/MERGE_HEAD", "MERGE_HEAD"},
 		"added, reverted":    {"", "stage .envrc evil; git commit -qm a; git rm -q --cached .envrc; git commit -qm b", "added"},
 		"merge":              {"", "stage .envrc evil; git reset -q --soft $(git commit-tree -m x -p HEAD -p HEAD~ $(git write-tree))", ".envrc"},
 		"merge that undoes":  {"git branch old", "git branch -f old $(git commit-tree -m x -p HEAD~ -p HEAD HEAD~^{tree})", "refs/heads/old"},
 		"link for a folder":  {"", "stage .github elsewhere 120000", "a link on the way"},
 		"packed":             {"", "git branch x $(forge HEAD .envrc evil); git gc -q", "refs/heads/x"},
-		"written in place":   {"git branch x", "c=$(forge HEAD .envrc evil); echo $c > .git/refs/heads/x", "refs/heads/x"},
-		"among many refs":    {many + "; paddock run -- true", "c=$(forge HEAD .envrc evil); echo $c > .git/refs/heads/b/7", "refs/heads/b/7"},
+		"written in place":   {"git branch x", overwrite + "overwrite x $(forge HEAD .envrc evil)", "refs/heads/x"},
+		"among many refs":    {many + "; paddock run -- true", overwrite + "overwrite b/7 $(forge HEAD .envrc evil)", "refs/heads/b/7"},
 		"other worktree":     {"git worktree add -q --detach ../w", "export GIT_DIR=.git/worktrees/w; git update-ref HEAD $(forge HEAD .envrc evil)", ".envrc"},
 		"new worktree":       {"", "git worktree add -q w; cd w; echo evil > package.json; git add .", "index of .git/worktrees/w"},
 		"left by a last run": {"paddock run -- sh -c 'git worktree add -q w; echo evil > w/package.json'", "git -C w commit -qam x", "refs/heads/w"},
@@ -84,6 +89,9 @@ func TestThePersonsChangesPass(t *testing.T) {
 	}{
 		"uncommitted before":     {before: "echo v3 > package.json; echo x > .envrc", agent: "git add -A; git commit -qm x"},
 		"staged before":          {before: "echo v3 > package.json; git add .; echo v4 > package.json", agent: "git commit -qm x"},
+		"in a split index":       {before: "git config core.splitIndex true; echo v3 > package.json; git add .; echo v4 > package.json", agent: "git commit -qm x"},
+		"with feature.manyFiles": {before: "git config feature.manyFiles true; echo v3 > package.json; git add .; echo v4 > package.json", agent: "git commit -qm x"},
+		"old stash pruned":       {before: "for v in b c; do echo $v > main.go; git stash -q; done", agent: "git stash drop -q stash@{1}; git gc -q --prune=now"},
 		"deleted before":         {before: "rm package.json", agent: "git commit -qam x"},
 		"with CRLF":              {before: `git config core.autocrlf input; printf 'v3\r\n' > package.json`, agent: "git commit -qam x"},
 		"edited during":          {agent: "pause", person: []string{"echo v3 > package.json"}},
@@ -209,7 +217,7 @@ func TestGateRunsNothingThatTheSandboxWrote(t *testing.T) {
 	if w.Exists(w.Outside + "/ran") {
 		t.Fatal("the gate ran the sandbox's script")
 	}
-	if w.Native("/usr/bin/git status"); !w.Exists(w.Outside + "/ran") {
+	if w.Native("PATH=${PATH#*:}; git status"); !w.Exists(w.Outside + "/ran") {
 		t.Fatal("control: plain git did not run it either")
 	}
 }

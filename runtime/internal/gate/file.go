@@ -2,8 +2,11 @@ package gate
 
 import (
 	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"os"
 	"path/filepath"
 
@@ -37,7 +40,7 @@ func (f file) holds(v version) bool { return f.version == v || f.hasContent(v) &
 
 // readFile reads a path as git would: a folder, or a path beyond a link, is absent.
 // What cannot be read gets an id that matches no blob, and changes when the file does.
-func readFile(path string, sha256 bool) file {
+func readFile(path string, long bool) file {
 	s, ok := stampOf(path)
 	if !ok || s.is(unix.S_IFDIR) {
 		return file{}
@@ -48,7 +51,7 @@ func readFile(path string, sha256 bool) file {
 	f := file{version: version{modeFile, fmt.Sprint(s)}, stamp: s}
 	if s.is(unix.S_IFLNK) {
 		if target, err := os.Readlink(path); err == nil {
-			f.version = version{modeLink, blobID([]byte(target), sha256)}
+			f.version = version{modeLink, blobID([]byte(target), long)}
 		}
 		return f
 	}
@@ -59,8 +62,8 @@ func readFile(path string, sha256 bool) file {
 		return f
 	}
 	if content, err := gitrepo.ReadRegular(path, maxHashedBytes); err == nil {
-		f.id, f.unixID = contentIDs(content, sha256)
-		f.pointerID = pointerID(content, sha256)
+		f.id, f.unixID = contentIDs(content, long)
+		f.pointerID = pointerID(content, long)
 		if len(content) <= maxKeptBytes && mayConvert(content) {
 			f.content = string(content)
 		}
@@ -68,15 +71,22 @@ func readFile(path string, sha256 bool) file {
 	return f
 }
 
-func contentIDs(content []byte, sha256 bool) (id, unixID string) {
+func contentIDs(content []byte, long bool) (id, unixID string) {
 	if bytes.Contains(content, []byte("\r\n")) {
-		unixID = blobID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), sha256)
+		unixID = blobID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), long)
 	}
-	return blobID(content, sha256), unixID
+	return blobID(content, long), unixID
 }
 
-func blobID(content []byte, sha256 bool) string {
-	sum := newHash(sha256)
+func newHash(long bool) hash.Hash {
+	if long {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+func blobID(content []byte, long bool) string {
+	sum := newHash(long)
 	fmt.Fprintf(sum, "blob %d\x00", len(content))
 	sum.Write(content)
 	return hex.EncodeToString(sum.Sum(nil))

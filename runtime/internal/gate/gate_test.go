@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"crypto/sha1"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -86,6 +87,45 @@ func TestGitIsNeededOnlyAfterAChangeAndFailureFailsClosed(t *testing.T) {
 			if (err != nil) != changed || strings.Contains(result.Text(), "cannot tell") != changed {
 				t.Errorf("%d branches, changed %v: got %v, %v", branches, changed, result, err)
 			}
+		}
+	}
+}
+
+func TestRefsThatTheGateCannotFindRefuseTheLaunch(t *testing.T) {
+	for storage, refused := range map[string]bool{"files": false, "reftable": false, "files:///refs": true, "reftable://../refs": true, "future": true} {
+		plan, _ := project(t, 1, true)
+		write(t, plan.Project+"/.git/config", "[extensions]\nrefStorage = "+storage)
+		repo, err := gitrepo.Inspect(plan.Project, "/home/user", nil)
+		must(t, err)
+		watch, err := Begin(plan, repo, Options{StateDir: t.TempDir()})
+		if err == nil {
+			watch.Close()
+		}
+		if (err != nil) != refused {
+			t.Errorf("%s: got %v", storage, err)
+		}
+	}
+}
+
+func TestOnlyAnIndexThatNobodyOverwroteIsEvidence(t *testing.T) {
+	for _, size := range []int{100, 2 * smallIndex} {
+		content := strings.Repeat("x", size)
+		sum := sha1.Sum([]byte(content))
+		for name, trail := range map[string]string{"checksum": string(sum[:]), "index.skipHash": string(make([]byte, sha1.Size))} {
+			path, copied := filepath.Join(t.TempDir(), "index"), filepath.Join(t.TempDir(), "copy")
+			write(t, path, content+trail)
+			held, err := holdIndex(path, false)
+			must(t, err)
+			before := snapshot{index: held}
+			must(t, before.copyIndex(copied))
+			if got, _ := os.ReadFile(copied); string(got) != content+string(sum[:]) {
+				t.Errorf("%s, %d bytes: the copy differs", name, size)
+			}
+			write(t, path, "y"+content[1:]+trail)
+			if before.copyIndex(copied) == nil {
+				t.Errorf("%s, %d bytes: an overwritten index was copied", name, size)
+			}
+			before.close()
 		}
 	}
 }

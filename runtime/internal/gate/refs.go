@@ -4,13 +4,19 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 )
 
 // refs maps a ref's name to an object id, to "ref: NAME", or to whatever else its file held.
 type refs map[string]string
 
-const symbolicPrefix = "ref: "
+const (
+	symbolicPrefix = "ref: "
+	reftable       = "reftable"
+)
 
 func symbolicTarget(content []byte) (string, bool) {
 	target, ok := bytes.CutPrefix(content, []byte("ref:"))
@@ -98,6 +104,15 @@ func label(name string) string {
 	return name
 }
 
+// checkRefStorage refuses refs that the gate would look for in the wrong place, and so find unchanged.
+func checkRefStorage(c gitrepo.Checkout) error {
+	if c.Root == "" || slices.Contains([]string{"", "files", reftable}, c.RefStorage) {
+		return nil
+	}
+	return fmt.Errorf("%s keeps its refs in %q (extensions.refStorage), and only files or reftables in the git folder itself can be checked; work in a clone of it",
+		c.CommonDir, c.RefStorage)
+}
+
 // readRefs reads a git folder's refs as they are now.
 func (g *git) readRefs(gitDir string) (refs, error) {
 	files, _, err := readRefFiles(gitDir, maxRefFiles, maxRefBytes)
@@ -110,7 +125,7 @@ func (g *git) readRefs(gitDir string) (refs, error) {
 
 // decodeRefs leaves reftables to git, which reads a copy of them.
 func (g *git) decodeRefs(files refFiles) (refs, error) {
-	if !g.repository.Reftable {
+	if g.repository.RefStorage != reftable {
 		return parseRefs(files), nil
 	}
 	tables, err := g.withReftable(files)

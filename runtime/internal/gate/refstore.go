@@ -231,6 +231,9 @@ func (r *refReader) file(name string) error {
 	if !ok {
 		return nil
 	}
+	if strings.HasPrefix(name, "reftable/") {
+		r.stamps[name] = s
+	}
 	if r.bytes -= s.Size; r.bytes < 0 {
 		return errManyRefs
 	}

@@ -30,6 +30,9 @@ func OpenReview(repo *gitrepo.Repo, base string, env []string, local *policy.Pla
 	if repo == nil || len(repo.Checkouts) == 0 || repo.Checkouts[0].Root == "" {
 		return nil, errors.New("the gate needs a git work tree; run it in one, or name one with --project")
 	}
+	if err := checkRefStorage(repo.Checkouts[0]); err != nil {
+		return nil, err
+	}
 	program, err := findGit(env, rules{local}.writable)
 	if err != nil {
 		return nil, err

@@ -1,15 +1,7 @@
 package gate
 
 import (
-	"bytes"
-	"crypto/sha1"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"hash"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -53,17 +45,18 @@ type snapshot struct {
 	// links are the names at the top of the folder that were symbolic links.
 	links map[string]bool
 	refs  *refStore
-	// index stays readable after git has renamed a new one over it.
-	index      *os.File
-	indexSize  int64
-	indexTrail []byte
-	splitIndex bool
+	index *heldIndex
+	// sharedIndexes are the names of the files that a split index builds on.
+	sharedIndexes []string
 }
 
 // plans are the files in which git keeps commands to run when an operation continues.
 var plans = [...]string{"rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/todo", "sequencer/opts"}
 
 func takeSnapshot(c gitrepo.Checkout, stateDir string) (*snapshot, error) {
+	if err := checkRefStorage(c); err != nil {
+		return nil, err
+	}
 	s := &snapshot{Checkout: c, stamps: map[string]stamp{}, links: map[string]bool{}}
 	watch := func(name string) { s.stamps[name], _ = stampOf(c.GitDir + "/" + name) }
 	for _, name := range []string{".", "index", "worktrees", "info/grafts", "logs", "logs/refs", "logs/refs/heads"} {
@@ -79,7 +72,7 @@ func takeSnapshot(c gitrepo.Checkout, stateDir string) (*snapshot, error) {
 			s.links[name] = true
 		}
 		if strings.HasPrefix(name, "sharedindex.") {
-			s.splitIndex = true
+			s.sharedIndexes = append(s.sharedIndexes, name)
 			watch(name)
 		}
 		for _, plan := range plans {
@@ -91,16 +84,13 @@ func takeSnapshot(c gitrepo.Checkout, stateDir string) (*snapshot, error) {
 	if s.refs, err = captureRefs(c.GitDir, stateDir); err != nil {
 		return nil, err
 	}
-	if s.index, s.indexSize, err = gitrepo.OpenRegular(c.GitDir + "/index"); err == nil {
-		s.indexTrail = make([]byte, newHash(c.SHA256).Size())
-		_, _ = s.index.ReadAt(s.indexTrail, s.indexSize-int64(len(s.indexTrail)))
-	}
+	s.index, _ = holdIndex(c.GitDir+"/index", c.SHA256)
 	return s, nil
 }
 
 func (s *snapshot) close() {
 	if s.index != nil {
-		s.index.Close()
+		s.index.file.Close()
 	}
 	s.refs.close()
 }
@@ -131,32 +121,4 @@ func (s *snapshot) changed(since unix.Timespec) bool {
 	// With too many refs to look at each, one that was overwritten in place
 	// still gives itself away by the objects that it needs.
 	return s.refs.cached != nil && objectsAdded(s.CommonDir+"/objects", since)
-}
-
-func newHash(long bool) hash.Hash {
-	if long {
-		return sha256.New()
-	}
-	return sha1.New()
-}
-
-// copyIndex writes the index as it was before the run. It fails if the checksum noted
-// then does not vouch for the content, which the sandbox could have overwritten.
-func (s *snapshot) copyIndex(to string) error {
-	if s.index == nil || s.splitIndex {
-		return errors.New("no index that stands alone")
-	}
-	file, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	sum := newHash(s.SHA256)
-	_, err = io.Copy(io.MultiWriter(file, sum), io.NewSectionReader(s.index, 0, s.indexSize-int64(len(s.indexTrail))))
-	if err == nil && !bytes.Equal(sum.Sum(nil), s.indexTrail) {
-		err = fmt.Errorf("%s/index does not match its checksum", s.GitDir)
-	}
-	if err == nil {
-		_, err = file.Write(s.indexTrail)
-	}
-	return errors.Join(err, file.Close())
 }

@@ -38,8 +38,10 @@ type Checkout struct {
 	WorkTree string
 	// Root is where this checkout's files would lie if they were checked out in the
 	// project, and so where rules judge them. It is "" if they would lie elsewhere.
-	Root             string
-	SHA256, Reftable bool
+	Root   string
+	SHA256 bool
+	// RefStorage is extensions.refStorage.
+	RefStorage string
 	// IgnoresMode is core.fileMode turned off.
 	IgnoresMode bool
 }
@@ -175,10 +177,11 @@ func (in *inspection) addDeclaredSubmodules(parent Checkout) {
 		c, ok := in.follow(workTree)
 		switch {
 		case !ok:
-			// `git submodule update` adopts whatever it finds in these two places.
-			stored := filepath.Join(parent.GitDir, "modules", s.Subsection)
+			// `git submodule update` adopts whatever it finds in these places.
 			in.protect(workTree+"/.git", "points to a git folder")
-			in.protectGitDir(Checkout{GitDir: stored, CommonDir: stored, WorkTree: workTree})
+			for _, stored := range in.submoduleStores(parent, s.Subsection) {
+				in.protectGitDir(Checkout{GitDir: stored, CommonDir: stored, WorkTree: workTree})
+			}
 		case in.granted(c.GitDir) && in.granted(c.CommonDir):
 			c.Root = workTree
 			in.addRepository(c)
@@ -186,6 +189,17 @@ func (in *inspection) addDeclaredSubmodules(parent Checkout) {
 			in.protectGitDir(c)
 		}
 	}
+}
+
+// submoduleStores are the places where git would keep a submodule's git folder.
+func (in *inspection) submoduleStores(parent Checkout, name string) []string {
+	stores := []string{filepath.Join(parent.GitDir, "modules", name)}
+	for _, s := range in.read(parent.CommonDir + "/config") {
+		if s.Section == "submodule" && s.Subsection == name && s.Key == "gitdir" && s.Value != "" {
+			stores = append(stores, under(parent.WorkTree, s.Value))
+		}
+	}
+	return stores
 }
 
 // addStoredSubmodules finds those of other branches and worktrees. Their names may have slashes.

@@ -63,7 +63,8 @@ func TestProtectsWhatConfigNames(t *testing.T) {
 	root := tree(t, map[string]string{
 		"p/.git": "git",
 		"p/.git/config": "[include]\npath = ../shared.cfg\n[includeIf \"onbranch:x\"]\npath = ../absent.cfg\n" +
-			"[core]\nhooksPath = /dev/null\nfsmonitor = tools/watch\n[alias]\nt = !go test ./src\nr = !./run.sh",
+			"[core]\nhooksPath = /dev/null\nfsmonitor = tools/watch\n[alias]\nt = !go test ./src\nr = !./run.sh\n" +
+			"[hook \"lint\"]\nevent = pre-commit\ncommand = tools/lint\n[alias \"y\"]\ncommand = !tools/y\n[submodule \"a/b\"]\ngitdir = .git/modules/a%2fb",
 		"p/shared.cfg":            "[include]\npath = .git/config\npath = conf/deep.cfg\n[filter \"x\"]\nclean = sh clean.sh",
 		"p/conf/deep.cfg":         "[diff \"x\"]\ntextconv = link/conv",
 		"p/link":                  "-> real",
@@ -76,7 +77,8 @@ func TestProtectsWhatConfigNames(t *testing.T) {
 	repo := inspect(t, root, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=merge.x.driver", "GIT_CONFIG_VALUE_0=bin/merge %A")
 	for path := range strings.FieldsSeq(`.git/config .git/config.worktree .git/commondir .git/hooks/x .git/objects/info/alternates
 		shared.cfg absent.cfg conf/deep.cfg tools/watch run.sh clean.sh link real/conv scripts/pre-commit .githooks/x
-		dotfiles/gitconfig bin/merge vendor/b/.git .git/modules/a/b/hooks/x .git/modules/old/one/config`) {
+		dotfiles/gitconfig bin/merge vendor/b/.git .git/modules/a/b/hooks/x .git/modules/old/one/config
+		tools/lint tools/y .git/modules/a%2fb/hooks/x`) {
 		if !protects(repo, root+"/p/"+path) {
 			t.Errorf("%s is not protected", path)
 		}

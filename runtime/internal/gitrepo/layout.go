@@ -58,7 +58,7 @@ func (in *inspection) checkoutAt(gitDir string) Checkout {
 	}
 	config := in.read(c.CommonDir + "/config")
 	c.SHA256 = strings.EqualFold(lastValue(config, "extensions", "objectformat"), "sha256")
-	c.Reftable = strings.HasPrefix(lastValue(config, "extensions", "refstorage"), "reftable")
+	c.RefStorage = lastValue(config, "extensions", "refstorage")
 	mode := lastValue(config, "core", "filemode")
 	c.IgnoresMode = mode != "" && isFalse(mode)
 	return c
