@@ -154,7 +154,7 @@ func TestWhatASandboxLeftInAWorktreeNeverBecomesThePersons(t *testing.T) {
 
 func TestWhatTheSandboxCouldHaveImitatedSaysWhatToDo(t *testing.T) {
 	for name, c := range map[string]struct{ person, says string }{
-		"soft reset":      {"git reset -q --soft HEAD~", "`git reflog refs/heads/main` shows where it was"},
+		"soft reset":      {"git reset -q --soft HEAD~", "if it was you who moved this ref"},
 		"worktree inside": {"git worktree add -q w; echo v3 > w/package.json; git -C w commit -qam x", "have that worktree outside the project"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -217,7 +217,7 @@ func TestGateRunsNothingThatTheSandboxWrote(t *testing.T) {
 	if w.Exists(w.Outside + "/ran") {
 		t.Fatal("the gate ran the sandbox's script")
 	}
-	if w.Native("PATH=${PATH#*:}; git status"); !w.Exists(w.Outside + "/ran") {
+	if w.Native("$(PATH=${PATH#*:}; command -v git) status"); !w.Exists(w.Outside + "/ran") {
 		t.Fatal("control: plain git did not run it either")
 	}
 }

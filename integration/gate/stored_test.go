@@ -42,7 +42,7 @@ func TestThePersonsChangesPassInTheFormThatGitStores(t *testing.T) {
 			w.Paddock("gate").OK()
 			w.Native(define + "content v4 > package.json").OK()
 			w.Paddock("gate").Exits(gateFailed).Prints("work tree: changed")
-			together(w, "git commit -qam before; pause; git add -A; git commit -qm during; pause",
+			together(w, "git commit -qam before; sleep 0.3; pause; git add -A; git commit -qm during; pause",
 				define+"content v5 > package.json; mkdir -p .github/workflows; content a > .github/workflows/ci.yml; sleep 0.3",
 				define+"content v6 > package.json").OK()
 			together(w, define+"git update-index --cacheinfo 100644,$(content evil | git hash-object -w --stdin --path package.json),package.json").

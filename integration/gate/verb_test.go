@@ -47,6 +47,11 @@ func TestGateTakesItsRulesFromTheBase(t *testing.T) {
 	w.Paddock("gate", "--base", "main", "--unprotect", "Makefile", "--unprotect", "paddock.toml").OK()
 	w.Native("git tag main").OK()
 	w.Paddock("gate", "--base", "main").Exits(125).Says("could be")
+	short := strings.TrimSpace(w.Native("git rev-parse --short HEAD~").OK().Stdout)
+	w.Paddock("gate", "--base", short).Exits(gateFailed)
+	w.Native("git tag " + short).OK()
+	w.Paddock("gate", "--base", short).Exits(125).Says("could be a commit id")
+	w.Paddock("gate", "--base", "@{u}").Exits(125).Says("git rev-parse")
 	w.Paddock("gate", "--base", "nowhere").Exits(125).Says("fetch it first")
 }
 
@@ -96,6 +101,7 @@ func TestProposalIsRefusedWhenStaleOrUnfit(t *testing.T) {
 	w.Paddock("proposals", "drop", id).OK()
 	w.Paddock("proposals", "show", id).Exits(125).Says("no proposal")
 	w.Native("cat package.json").Prints("the person's")
+	w.Paddock("proposals", "show", strings.TrimSpace(w.Sh(": | paddock propose .envrc").OK().Stdout)).OK().Prints("new file", "+++ b/.envrc")
 }
 
 func TestDenialsAreShownAndLogged(t *testing.T) {

@@ -13,8 +13,7 @@ func (a *audit) advice(s suspect) string {
 		return "; it seems to come from a remote, but a fetch during a run looks the same as a forgery"
 	}
 	if s.kind == moved {
-		return "; the ref was moved, which the sandbox can do too; if you did it, as with `git reset`, there is nothing to repair, and if not, `git reflog " +
-			shellWord(s.where) + "` shows where it was"
+		return "; if it was you who moved this ref, as `git reset` does, keep it; if not, move it back"
 	}
 	for _, dir := range a.writableWorkTrees() {
 		if copied := filepath.Join(dir, s.path); !s.to.absent() && readFile(copied, a.shared.SHA256).holds(s.to) {

@@ -212,7 +212,7 @@ func (a *audit) inspectRefs() error {
 		return err
 	}
 	var local, remote, all, pairs []string
-	names := map[string]string{}
+	names, movedTo := map[string]string{}, map[string]move{}
 	for _, m := range moves {
 		if ids[m.to+"^{object}"] == "" {
 			return fmt.Errorf("%s names a missing object", m.name)
@@ -230,7 +230,7 @@ func (a *audit) inspectRefs() error {
 			local = append(local, to)
 		}
 		if from != "" && from != to && (isTag(m.name) || strings.HasPrefix(m.name, "refs/heads/")) {
-			pairs = append(pairs, to+" "+from)
+			pairs, movedTo[to] = append(pairs, to+" "+from), m
 		}
 	}
 	introduced, err := a.inspectCommits(all, local, remote, names)
@@ -241,7 +241,8 @@ func (a *audit) inspectRefs() error {
 	changes, err := a.git.diff(pairs)
 	for _, c := range changes {
 		if !introduced[change{path: c.path, to: c.to}] && a.rules.guards(a.root, c.change) {
-			a.suspects = append(a.suspects, suspect{c.change, names[c.commit], moved})
+			m := movedTo[c.commit]
+			a.suspects = append(a.suspects, suspect{c.change, fmt.Sprintf("%s (was %.10s)", label(m.name), m.from), moved})
 		}
 	}
 	return err

@@ -15,6 +15,7 @@ type refs map[string]string
 
 const (
 	symbolicPrefix = "ref: "
+	hexDigits      = "0123456789abcdef"
 	reftable       = "reftable"
 )
 
@@ -24,7 +25,7 @@ func symbolicTarget(content []byte) (string, bool) {
 }
 
 func isObjectID(text string) bool {
-	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
+	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, hexDigits) == ""
 }
 
 // firstWord is as lenient as git, which takes any case and ignores what follows the id.

@@ -12,6 +12,9 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 )
 
+// shortestID is how far git abbreviates an id.
+const shortestID = 7
+
 // Review compares a checkout with a base commit, whoever made the changes.
 type Review struct {
 	git      *git
@@ -78,23 +81,32 @@ func (r *Review) resolve(base string) error {
 	if err != nil {
 		return err
 	}
+	if id == "" {
+		return fmt.Errorf("the base %q is not a branch, tag or commit id here; in CI, fetch it first, and for any other kind of name pass what `git rev-parse` prints", base)
+	}
 	question := id + suffix + "^{commit}"
 	ids, err := r.git.lookUp([]string{strings.ReplaceAll(question, "\n", " ")})
 	if r.base = ids[question]; err == nil && r.base == "" {
-		return fmt.Errorf("the base %q is not a branch, tag or commit here; in CI, fetch it first", base)
+		return fmt.Errorf("the base %q is not a commit here; in CI, fetch it first", base)
 	}
 	return err
 }
 
 // expandRef refuses a name with two meanings, since the change under review could have added one.
+// It returns "" for a name with none.
 func expandRef(all refs, name string) (string, error) {
 	if isObjectID(name) {
 		return name, nil
 	}
-	id, meaning := name, ""
+	id, meaning := "", ""
+	if len(name) >= shortestID && strings.Trim(strings.ToLower(name), hexDigits) == "" {
+		id = name
+	}
 	for _, full := range []string{name, "refs/" + name, "refs/tags/" + name, "refs/heads/" + name, "refs/remotes/" + name, "refs/remotes/" + name + "/HEAD"} {
 		switch found := all.resolve(full, nil); {
 		case found == "":
+		case id == name:
+			return "", fmt.Errorf("the base %q could be a commit id or %s; give its full name", name, full)
 		case meaning != "" && found != id:
 			return "", fmt.Errorf("the base %q could be %s or %s; give its full name", name, meaning, full)
 		default:

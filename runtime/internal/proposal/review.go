@@ -1,6 +1,7 @@
 package proposal
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -27,8 +28,11 @@ func (p Proposal) Review() (diff, obstacle string) {
 			diff = "new executable file\n"
 		}
 	}
+	from, to := visible(from), visible("b/"+p.Path)
 	// Compared after escaping, which is one to one, so no change can fall out of the diff.
-	return diff + udiff.Unified(visible(from), visible("b/"+p.Path), visible(string(now.content)), visible(string(p.Content))), obstacle
+	changes := udiff.Unified(from, to, visible(string(now.content)), visible(string(p.Content)))
+	// A new empty file has no lines, and still needs its name shown.
+	return diff + cmp.Or(changes, "--- "+from+"\n+++ "+to+"\n"), obstacle
 }
 
 // visible writes whatever could move the cursor, reorder text or hide as <U+XXXX>, and
