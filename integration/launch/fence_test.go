@@ -18,6 +18,13 @@ func TestCommandHasTheCallersIdentityAndNoPrivilege(t *testing.T) {
 	})
 }
 
+func TestCommandHasTheCallersTimerSlack(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		const script = "echo slack=$(cat /proc/self/timerslack_ns)"
+		w.Sh(script).OK().Prints(w.Native(script).OK().Hides("slack=\n").Stdout)
+	})
+}
+
 func TestAUserFromADirectoryServiceHasAName(t *testing.T) {
 	w := rig.New(t, func(w *rig.World) { w.UID = rig.UID + 1 })
 	w.Native("id -un").Exits(1)

@@ -51,6 +51,7 @@ func (s *supervisor) runForker() {
 	s.catchSignals()
 	// Never unlocked: the thread must not run other goroutines once it is confined.
 	runtime.LockOSThread()
+	shiftSlack(-extraSlack) // commands get the caller's own
 	for work := range s.forker {
 		work()
 	}

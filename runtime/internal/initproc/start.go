@@ -98,7 +98,7 @@ func start(binary string, namespaces Namespaces, stdio [3]*os.File, keeper bool)
 		fds = append(fds, uintptr(wire.Descriptor(file)))
 	}
 	if !keeper {
-		p.pid, err = forkInit(binary, namespaces, fds)
+		p.pid, err = withExtraSlack(func() (int, error) { return forkInit(binary, namespaces, fds) })
 	} else {
 		var watched *os.File
 		if watched, p.lifeline, err = os.Pipe(); err == nil {
