@@ -84,6 +84,21 @@ func TestInheritedFileIsWritableAndNoMore(t *testing.T) {
 	})
 }
 
+func TestTimesByDescriptorNeedAPermittedOpen(t *testing.T) {
+	layers(t, func(t *testing.T, w *rig.World) {
+		out := w.Outside + "/out"
+		w.Write("package.json", "{}\n")
+		w.Write(out, "")
+		before := fingerprint(w, "package.json", out)
+		// `touch -` sets the times of its standard output.
+		argv := strings.Join(w.Argv("run", "--", "sh", "-c", rig.Quote(prelude+`touch -d @5 - > new; touch -d @6 - 1< new
+			refused "touch -d @7 - 1< package.json"; refused "touch -d @7 -"; refused "touch -d @7 - >> /dev/stdout"; touch -d @8 - > last`)), " ")
+		w.Native(argv + " >> " + out + " && stat -c %n=%Y new last").OK().Prints("new=6\nlast=8\n")
+		sameLines(t, before, fingerprint(w, "package.json", out))
+		w.Native("touch -d @7 - 1< package.json && touch -d @7 - >> " + out + " && stat -c %Y package.json " + out).OK().Prints("7\n7\n")
+	})
+}
+
 func TestTheBrokerLendsNothingOfItsOwn(t *testing.T) {
 	layers(t, func(t *testing.T, w *rig.World) {
 		run(w, `for f in mem comm oom_score_adj cwd/planted fd/3 fd/4 fd/5 fd/6 fd/7 fd/8 fd/9; do refused "exec 3<> /proc/$PPID/$f"; done

@@ -26,6 +26,8 @@ type Config struct {
 	Backstop, TruncateRight bool
 	// ExactBind says that no bind may be left to the kernel, because the network is the host's.
 	ExactBind bool
+	// OwnMounts says that the sandbox has a mount namespace, so no inherited file lies on its mounts.
+	OwnMounts bool
 	// Shm is the folder that stands in for /dev/shm, where no private one can be mounted.
 	Shm string
 	// Lock is a file that all of the user's brokers share and no command can open.

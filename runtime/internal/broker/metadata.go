@@ -173,7 +173,15 @@ func (r *request) utimes(at int, addr, timesAddr uint64, unit timeUnit, flags in
 		if flags != 0 {
 			return unix.EINVAL
 		}
-		s = r.byDescriptor(at)
+		n, err := r.byDescriptor(at)()
+		if err != nil {
+			return err
+		}
+		// tar and its kin set the times of each file that they write, and the open was judged.
+		if r.openedForWritingHere(n) {
+			return r.act(func() error { return unix.UtimesNanoAt(n.fd, "", times, unix.AT_EMPTY_PATH) })
+		}
+		s = func() (*node, error) { return n, nil }
 	}
 	// Touching a device or an inherited output does no more than a write would.
 	device := func(n *node) bool { return times == nil && n.is(unix.S_IFCHR) && n.stat.Rdev_major == memoryMajor }
@@ -184,6 +192,12 @@ func (r *request) utimes(at int, addr, timesAddr uint64, unit timeUnit, flags in
 		}
 		return unix.UtimesNanoAt(n.fd, "", times, unix.AT_EMPTY_PATH)
 	})
+}
+
+// openedForWritingHere reports, without asking for its path, that n can only have come from a permitted open for writing.
+func (r *request) openedForWritingHere(n *node) bool {
+	_, own := r.mounts.Load(n.stat.Mnt_id)
+	return r.cfg.OwnMounts && own && n.is(unix.S_IFREG) && n.alreadyGives(openArgs{flags: unix.O_WRONLY}) && !n.on(unix.PROC_SUPER_MAGIC)
 }
 
 func (r *request) xattrName(addr uint64) (string, error) {
