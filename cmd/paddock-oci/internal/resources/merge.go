@@ -39,13 +39,33 @@ func Merge(current cgroups.Resources, change *specs.LinuxResources) (*cgroups.Re
 	replaceList(&r.BlkioThrottleReadIOPSDevice, given.BlkioThrottleReadIOPSDevice)
 	replaceList(&r.BlkioThrottleWriteIOPSDevice, given.BlkioThrottleWriteIOPSDevice)
 	replaceList(&r.HugetlbLimit, given.HugetlbLimit)
-	if len(given.Unified) > 0 {
-		r.Unified = map[string]string{}
-		maps.Copy(r.Unified, current.Unified)
-		maps.Copy(r.Unified, given.Unified)
+	if given.Memory == -1 && given.MemorySwap == 0 && r.MemorySwap != 0 {
+		r.MemorySwap = -1 // it counts memory too
 	}
+	r.Unified = mergeUnified(current.Unified, given)
 	r.SkipDevices = true
 	return r, nil
+}
+
+// mergeUnified drops each raw cgroup v2 setting whose typed form is given. It is written later, and would undo the change.
+func mergeUnified(current map[string]string, given *cgroups.Resources) map[string]string {
+	superseded := map[string]bool{
+		"memory.max": given.Memory != 0, "memory.low": given.MemoryReservation != 0, "memory.swap.max": given.MemorySwap != 0,
+		"cpu.max": given.CpuQuota != 0, "cpu.max.burst": given.CpuBurst != nil, "cpu.weight": given.CpuWeight != 0, "cpu.idle": given.CPUIdle != nil,
+		"cpuset.cpus": given.CpusetCpus != "", "cpuset.mems": given.CpusetMems != "",
+		"pids.max": given.PidsLimit != nil, "io.weight": given.BlkioWeight != 0, "io.bfq.weight": given.BlkioWeight != 0,
+	}
+	merged := map[string]string{}
+	for file, value := range current {
+		if !superseded[file] {
+			merged[file] = value
+		}
+	}
+	maps.Copy(merged, given.Unified)
+	if len(merged) == 0 {
+		return nil // cgroup v1 refuses even an empty map
+	}
+	return merged
 }
 
 func replace[T comparable](field *T, value T) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/opencontainers/cgroups"
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-sandbox/paddock/policy"
@@ -50,6 +51,32 @@ func TestSwapIsNoWayPastTheMemoryLimit(t *testing.T) {
 	r := cgroups.Resources{Unified: map[string]string{"memory.swap.max": "max"}}
 	if Lower(&r, policy.Limits{Memory: 1000}, true); r.MemorySwap != 1000 || r.Unified["memory.swap.max"] != "0" {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestNothingEarlierUndoesAnUpdate(t *testing.T) {
+	memory := func(limit int64) specs.LinuxResources {
+		return specs.LinuxResources{Memory: &specs.LinuxMemory{Limit: &limit}}
+	}
+	for name, c := range map[string]struct {
+		current cgroups.Resources
+		change  specs.LinuxResources
+		want    cgroups.Resources
+	}{
+		"no memory limit lifts swap's": {cgroups.Resources{Memory: 10, MemorySwap: 20}, memory(-1), cgroups.Resources{Memory: -1, MemorySwap: -1}},
+		"a raw setting gives way": {
+			cgroups.Resources{Unified: map[string]string{"memory.max": "max", "pids.max": "7"}}, memory(10),
+			cgroups.Resources{Memory: 10, Unified: map[string]string{"pids.max": "7"}},
+		},
+		"the last raw setting": {
+			cgroups.Resources{Unified: map[string]string{"pids.max": "max"}}, specs.LinuxResources{Pids: &specs.LinuxPids{Limit: new(int64(7))}},
+			cgroups.Resources{PidsLimit: new(int64(7))},
+		},
+	} {
+		c.want.SkipDevices = true
+		if got, err := Merge(c.current, &c.change); err != nil || !reflect.DeepEqual(*got, c.want) {
+			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
+		}
 	}
 }
 
