@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -70,5 +71,29 @@ func TestSweepTakesOnlyAbandonedFolders(t *testing.T) {
 	want := []string{"other", filepath.Base(live.path), filepath.Base(next.path)}
 	if got := children(parent); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAScopeMustKeepTheLimitsThatItsProcessLeaves(t *testing.T) {
+	root := t.TempDir()
+	for file, content := range map[string]string{
+		"slice/memory.max": "4096", "slice/cpu.max": "25000 50000", "slice/pids.max": "90",
+		"slice/unit/memory.max": "8192", "slice/unit/cpu.max": "max 100000", "slice/unit/pids.max": "30",
+		"slice/unit/memory.high": "max", "slice/unit/memory.swap.max": "0",
+	} {
+		path := filepath.Join(root, file)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content+"\n"), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	unit, slice := ceilingsAt(place{root, "/slice/unit"}), ceilingsAt(place{root, "/slice"})
+	if want := (ceilings{"MemoryMax": 4096, "MemorySwapMax": 0, "CPUQuotaPerSecUSec": 500_000, "TasksMax": 30}); !maps.Equal(unit, want) {
+		t.Errorf("got %v, want %v", unit, want)
+	}
+	if err := slice.keptBy(unit); err != nil {
+		t.Error(err)
+	}
+	if unit.keptBy(slice) == nil || (ceilings{"TasksMax": 30}).keptBy(slice) == nil {
+		t.Error("a missing or higher limit passes")
 	}
 }

@@ -29,8 +29,9 @@ func isDelegated(path string) bool {
 }
 
 // enterScope has systemd move this process into a new, delegated scope, which
-// it removes when the last process there ends.
-func enterScope(env environ.Env) error {
+// it removes when the last process there ends. The scope gets the limits that
+// the process leaves behind, or a policy's limit would lift its caller's.
+func enterScope(env environ.Env, inherited ceilings) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	manager, err := connectManager(ctx, env)
@@ -38,13 +39,17 @@ func enterScope(env environ.Env) error {
 		return err
 	}
 	defer manager.Close()
-	done := make(chan string, 1)
-	_, err = manager.StartTransientUnitContext(ctx, fmt.Sprintf("paddock-%.12s.scope", rand.Text()), "fail", []systemd.Property{
+	properties := []systemd.Property{
 		systemd.PropDescription("paddock sandbox"),
 		systemd.PropPids(uint32(os.Getpid())),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
-	}, done)
+	}
+	for name, value := range inherited {
+		properties = append(properties, systemd.Property{Name: name, Value: dbus.MakeVariant(value)})
+	}
+	done := make(chan string, 1)
+	_, err = manager.StartTransientUnitContext(ctx, fmt.Sprintf("paddock-%.12s.scope", rand.Text()), "fail", properties, done)
 	if err != nil {
 		return err
 	}

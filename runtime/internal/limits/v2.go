@@ -3,6 +3,7 @@ package limits
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,10 +20,23 @@ const leafName = "paddock-outside"
 
 const delegate = "Start paddock in a delegated cgroup (systemd-run --user --scope -p Delegate=yes paddock ...), run it as root with a writable /sys/fs/cgroup"
 
+var errNoScope = errors.New("asking systemd for a cgroup")
+
+// withoutCgroup explains why paddock got no cgroup to work in.
+func withoutCgroup(cause error) error {
+	switch {
+	case errors.Is(cause, errNoScope) && errors.Is(cause, fs.ErrNotExist):
+		return withRemedy(cause, "Give the user a systemd session (loginctl enable-linger), set Delegate=yes in the unit that starts paddock")
+	case errors.Is(cause, unix.EROFS):
+		return withRemedy(cause, "In a container, make /sys/fs/cgroup writable, have the engine set the limit instead")
+	}
+	return withRemedy(cause, delegate)
+}
+
 func (g *Group) createV2(own map[string]place, name string, l policy.Limits, env []string) error {
 	base, err := chooseBase(own, env)
 	if err != nil {
-		return withRemedy(err, delegate)
+		return withoutCgroup(err)
 	}
 	offered := words(base, "cgroup.controllers")
 	for _, controller := range controllersFor(l) {
@@ -41,12 +55,12 @@ func (g *Group) createV2(own map[string]place, name string, l policy.Limits, env
 		defer held.Close()
 		g.restore = func() error { return restore(base) }
 		if err := moveAll(base, filepath.Join(base, leafName)); err != nil {
-			return withRemedy(err, delegate)
+			return withoutCgroup(err)
 		}
 	}
 	f, err := makeFolder(base, name)
 	if err != nil {
-		return withRemedy(err, delegate)
+		return withoutCgroup(err)
 	}
 	g.folders = []*folder{f}
 	g.usage = func() Usage { return usageV2(f.path) }
@@ -97,12 +111,13 @@ func chooseBase(own map[string]place, env []string) (string, error) {
 	if isRoot(base) || isDelegated(base) || !systemdRuns() {
 		return base, nil
 	}
-	if err := enterScope(env); err != nil {
+	inherited := ceilingsAt(current)
+	if err := enterScope(env, inherited); err != nil {
 		// A systemd before 251 does not mark what it has delegated.
 		if len(words(base, "cgroup.procs")) == 1 && unix.Access(base, unix.W_OK) == nil {
 			return base, nil
 		}
-		return "", fmt.Errorf("asking systemd for a cgroup: %w", err)
+		return "", fmt.Errorf("%w: %w", errNoScope, err)
 	}
 	own, err := findOwn()
 	if err != nil {
@@ -111,7 +126,7 @@ func chooseBase(own map[string]place, env []string) (string, error) {
 	if own[unified] == current {
 		return "", errors.New("systemd did not move paddock into the new scope")
 	}
-	return own[unified].path(), nil
+	return own[unified].path(), inherited.keptBy(ceilingsAt(own[unified]))
 }
 
 // isRoot is true of the real root alone, which may hold processes and
