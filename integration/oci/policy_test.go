@@ -126,6 +126,44 @@ func TestOperatorFileInTheProjectIsProtected(t *testing.T) {
 	d.call(l, "--policy", "rules.toml", "run", "--bundle", d.bundle(l), l.id).OK().Prints("refused rules.toml", "wrote other.toml")
 }
 
+func TestOtherClassesAndTheRuntimesStateAreProtected(t *testing.T) {
+	w, d, l := newDirect(t)
+	attempt := tryWrites("/host/etc/paddock/paddock-"+newID()+".toml", "/host/run/oci/planted", "/host/run/other")
+	mounts := []func(*specs.Spec){bind("/etc/paddock", "/host/etc/paddock"), bind(filepath.Dir(stateRoot(w)), "/host/run")}
+	w.Run(d.runEdited(launch{runtime: paddockOCI()}.of(attempt...), mounts...)).OK().Prints("wrote").Hides("refused")
+	w.Run(d.runEdited(l.annotated(`write.allow = ["/host/etc/paddock", "/host/run"]`).of(attempt...), mounts...)).OK().
+		Prints("refused /host/etc/paddock/", "refused /host/run/oci/planted", "wrote /host/run/other")
+}
+
+func TestClassWithoutItsFileIsRefused(t *testing.T) {
+	w, d, _ := newDirect(t)
+	l := operated(w, "")
+	w.Run(d.run(l.of("true"))).OK()
+	file := "/etc/paddock/" + filepath.Base(l.runtime) + ".toml"
+	must(t, os.Remove(file))
+	d.create(l.of("true")).Exits(1).Says(file)
+
+	l.runtime = filepath.Join(w.Dir, "runc")
+	w.Symlink(paddockOCI(), l.runtime)
+	w.Run(d.run(l.of("true"))).OK()
+}
+
+func TestRootlessOperatorFileIsFound(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Setenv("XDG_CONFIG_HOME", w.Path("~/settings"))
+	l, d := launch{runtime: paddockOCI()}, direct{w}
+	w.Run(d.run(l.of(tryWrites("gen")...))).OK().Prints("wrote gen")
+	// podman 4.3 keeps XDG_CONFIG_HOME from its runtime.
+	for file, engines := range map[string][]engine{"~/.config/paddock/oci.toml": {d, newPodman(w)}, "~/settings/paddock/oci.toml": {d}} {
+		w.Write(file, plainPolicy+`write.deny = ["gen"]`)
+		for _, e := range engines {
+			w.Run(e.run(l.of(tryWrites("gen", "src")...))).OK().Prints("refused gen", "wrote src")
+		}
+		must(t, os.Remove(w.Path(file)))
+	}
+}
+
 func TestAnnotationOnlyNarrows(t *testing.T) {
 	w, d, _ := newDirect(t)
 	l := operated(w, `write.allow = ["a", "b"]`)
@@ -154,6 +192,17 @@ func TestAnnotationCutByPodmanIsNoticed(t *testing.T) {
 	w, _, _ := newDirect(t)
 	l := launch{runtime: paddockOCI()}.of("true")
 	w.Run(newPodman(w).runImage(l, imageName, "--annotation", policyAnnotation+"=version = 1")).OK().Says("podman has cut it")
+}
+
+func TestEnginesInitGivesWayToPaddocks(t *testing.T) {
+	w, _, fenced := newDirect(t)
+	w.Write("~/init", "#!/bin/sh\necho wrapped; shift; exec \"$@\"\n")
+	p := newPodman(w)
+	run := func(l launch) rig.Result {
+		return w.Run(p.runImage(l.of(sh("echo ran")...), imageName, "--init", "--init-path", w.Path("~/init"))).OK().Prints("ran")
+	}
+	run(launch{runtime: paddockOCI()}).Prints("wrapped")
+	run(fenced).Hides("wrapped")
 }
 
 func TestImageCannotInfluencePaddock(t *testing.T) {

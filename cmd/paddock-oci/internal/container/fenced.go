@@ -26,6 +26,11 @@ func (r Runtime) findFence(id string, spec *specs.Spec) (*fence.Fence, error) {
 	if fence.IsPause(id, spec.Annotations) {
 		return nil, nil
 	}
+	if r.PolicyFile == "" {
+		if err := fence.CheckClass(os.Args[0]); err != nil {
+			return nil, err
+		}
+	}
 	files := fence.OperatorFiles(os.Args[0], unprivileged())
 	operator, err := fence.ReadOperator(r.PolicyFile, files)
 	if err != nil {
@@ -43,7 +48,7 @@ func (r Runtime) findFence(id string, spec *specs.Spec) (*fence.Fence, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Protect(spec, append(files, program, self, cmp.Or(r.PolicyFile, self)))
+	f.Protect(spec, append(files, fence.SystemDir, r.Root, program, self, cmp.Or(r.PolicyFile, self)))
 	return f, fence.Furnish(spec, program)
 }
 

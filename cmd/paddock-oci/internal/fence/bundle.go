@@ -17,12 +17,25 @@ func Furnish(spec *specs.Spec, program string) error {
 	if err := checkBundle(spec); err != nil {
 		return fmt.Errorf("the policy cannot be enforced: %w", err)
 	}
+	dropEngineInit(spec)
 	owner := "uid=" + strconv.Itoa(int(spec.Process.User.UID))
 	spec.Mounts = append(spec.Mounts,
 		specs.Mount{Type: "tmpfs", Source: "tmpfs", Destination: ownDir, Options: []string{"nosuid", "nodev", "mode=755", "size=256m", owner}},
 		specs.Mount{Type: "bind", Source: program, Destination: ownProgram, Options: []string{"bind", "ro", "nosuid", "nodev"}},
 	)
 	return nil
+}
+
+// dropEngineInit takes out what an engine's --init puts before the command. paddock's
+// own init does that work, and an agent is recognised only as the command itself.
+func dropEngineInit(spec *specs.Spec) {
+	args := spec.Process.Args
+	if len(args) < 3 || args[1] != "--" || !slices.Contains([]string{"/sbin/docker-init", "/run/podman-init"}, args[0]) {
+		return
+	}
+	if slices.ContainsFunc(spec.Mounts, func(m specs.Mount) bool { return m.Destination == args[0] }) {
+		spec.Process.Args = args[2:]
+	}
 }
 
 func checkBundle(spec *specs.Spec) error {

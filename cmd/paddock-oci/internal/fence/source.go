@@ -4,11 +4,7 @@ package fence
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,8 +15,6 @@ const (
 	// Annotation holds a policy as TOML text.
 	Annotation = "io.github.paddock-sandbox.policy"
 
-	systemDir    = "/etc/paddock"
-	operatorName = "oci.toml"
 	// randomIDLength is that of the ids that containerd makes up.
 	randomIDLength = 64
 )
@@ -32,43 +26,6 @@ type Fence struct {
 
 	operator, annotation *policy.Document
 	protected, notices   []string
-}
-
-// OperatorFiles lists where the operator's policy may be, most specific first. The name
-// that the runtime was called by counts, so a link gives a runtime class its own policy.
-func OperatorFiles(calledAs string, rootless bool) []string {
-	files := []string{filepath.Join(systemDir, filepath.Base(calledAs)+".toml"), filepath.Join(systemDir, operatorName)}
-	if dir, err := os.UserConfigDir(); err == nil && rootless {
-		files = append(files, filepath.Join(dir, "paddock", operatorName))
-	}
-	return files
-}
-
-// ReadOperator reads the named file or, with no name, the first candidate that exists. It gives nil for none.
-func ReadOperator(named string, candidates []string) (*policy.Document, error) {
-	if named != "" {
-		return readPolicy(named)
-	}
-	for _, path := range candidates {
-		// A dangling link or an unreadable folder is an error, not the absence of a policy.
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			return readPolicy(path)
-		}
-	}
-	return nil, nil
-}
-
-func readPolicy(path string) (*policy.Document, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading the operator's policy: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, policy.MaxSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading the operator's policy: %w", err)
-	}
-	return policy.Parse(path, data)
 }
 
 // IsPause reports whether this is the container that only holds a pod's namespaces.
