@@ -56,6 +56,7 @@ func TestTheTarball(t *testing.T) {
 	w.Setenv("PATH", w.Path("~/opt/bin")+":"+w.Getenv("PATH"))
 	wantStatic(t, w.Path("~/opt/bin/paddock"))
 	w.Native("cd ~/opt/share/paddock && test -x ci/run-agent && cat paddock.schema.json apparmor/paddock").OK().Prints(`"$schema"`, "userns,")
+	w.Native("cd ~/opt/share && cat paddock/kubernetes/* doc/paddock/SECURITY.md doc/paddock/docs/install.md").OK().Prints("RuntimeClass", "## Promises", "# Installing")
 
 	notices := w.Read("~/opt/share/doc/paddock/THIRD-PARTY-NOTICES")
 	for _, program := range []string{"paddock", "paddock-oci"} {
