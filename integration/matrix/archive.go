@@ -19,8 +19,8 @@ import (
 // toolsSuite gives the guests their busybox and an AppArmor parser that knows the userns rule.
 const toolsSuite = "trixie"
 
-// archive unpacks Debian's packages into a cache. It installs nothing and leaves the host's apt state alone.
-type archive struct{ cache, work string }
+// archive unpacks Debian's packages for one architecture into a cache. It installs nothing and leaves the host's apt state alone.
+type archive struct{ cache, work, arch string }
 
 // A bundle is a folder of the cache.
 type bundle struct {
@@ -36,9 +36,11 @@ type aptCommand func(program string, args ...string) (string, error)
 // A kernel is the folder that holds an image and the modules that paddock can use.
 type kernel string
 
-func (a archive) kernel(suite string) kernel { return kernel(filepath.Join(a.cache, "linux-"+suite)) }
+func (a archive) kernel(suite string) kernel {
+	return kernel(filepath.Join(a.cache, a.arch, "linux-"+suite))
+}
 
-func (a archive) tools() string { return filepath.Join(a.cache, "tools-"+toolsSuite) }
+func (a archive) tools() string { return filepath.Join(a.cache, a.arch, "tools-"+toolsSuite) }
 
 // find looks in the places of both older and newer packages.
 func (k kernel) find(patterns ...string) string {
@@ -69,7 +71,7 @@ func (a archive) fetch(ctx context.Context, guests []*machine.Machine) error {
 		func(aptCommand) ([]string, error) { return []string{"busybox-static", "apparmor", "libc6"}, nil },
 		[]string{"*/bin/busybox", "*/apparmor_parser", "./etc/apparmor.d", "*/libc.so.6", "*/x86_64-linux-gnu/ld-linux-x86-64.so.2"}})
 	for _, guest := range guests {
-		want(guest.Suite, bundle{string(a.kernel(guest.Suite)), kernelPackages, []string{"*/vmlinuz*", "*/inet_diag.ko*", "*/tcp_diag.ko*"}})
+		want(guest.Suite, bundle{string(a.kernel(guest.Suite)), a.kernelPackages, []string{"*/vmlinuz*", "*/inet_diag.ko*", "*/tcp_diag.ko*"}})
 	}
 	if len(missing) == 0 {
 		return nil
@@ -81,7 +83,7 @@ func (a archive) fetch(ctx context.Context, guests []*machine.Machine) error {
 	var running sync.WaitGroup
 	failures := make(chan error, len(missing))
 	for suite, bundles := range missing {
-		fmt.Printf("fetching from Debian's %s\n", suite)
+		fmt.Printf("fetching from Debian's %s, %s\n", suite, a.arch)
 		running.Go(func() { failures <- a.fetchSuite(ctx, source, suite, bundles) })
 	}
 	running.Wait()
@@ -105,7 +107,7 @@ func debianSource(ctx context.Context) (string, error) {
 	if strings.ContainsAny(mirror+keyring, " \t\n[]#") {
 		return "", errors.New("DEBIAN_MIRROR and DEBIAN_KEYRING cannot hold spaces, brackets or #")
 	}
-	return fmt.Sprintf("deb [arch=amd64 target=Packages signed-by=%s] %s", keyring, mirror), nil
+	return fmt.Sprintf("deb [target=Packages signed-by=%s] %s", keyring, mirror), nil
 }
 
 func hostMirror(ctx context.Context) string {
@@ -129,7 +131,7 @@ Dir::Etc::SourceList "@/sources.list"; Dir::Etc::SourceParts "@/none";
 Dir::Etc::Preferences "@/none/preferences"; Dir::Etc::PreferencesParts "@/none";
 Dir::State::Lists "@/lists"; Dir::State::status "/dev/null"; Dir::Cache "@";
 Dir::Cache::pkgcache "pkgcache.bin"; Dir::Cache::srcpkgcache "";
-APT::Architecture "amd64"; APT::Default-Release ""; Acquire::Languages "none"; Acquire::Retries "3";
+APT::Default-Release ""; Acquire::Languages "none"; Acquire::Retries "3";
 APT::Get::AllowUnauthenticated "false"; Acquire::AllowInsecureRepositories "false"; APT::Update::Error-Mode "any";
 #clear APT::Architectures;
 #clear APT::Update::Pre-Invoke;
@@ -141,7 +143,7 @@ func (a archive) fetchSuite(ctx context.Context, source, suite string, bundles [
 	dir := filepath.Join(a.work, "apt-"+suite)
 	settings := filepath.Join(dir, "apt.conf")
 	err := errors.Join(os.MkdirAll(filepath.Join(dir, "lists/partial"), 0o755), os.Mkdir(filepath.Join(dir, "none"), 0o755),
-		os.WriteFile(settings, []byte(strings.ReplaceAll(aptSettings, "@", dir)), 0o644),
+		os.WriteFile(settings, []byte(strings.ReplaceAll(aptSettings, "@", dir)+`APT::Architecture "`+a.arch+"\";\n"), 0o644),
 		os.WriteFile(filepath.Join(dir, "sources.list"), []byte(source+" "+suite+" main\n"), 0o600))
 	if err != nil {
 		return err
@@ -170,10 +172,11 @@ func (a archive) fetchSuite(ctx context.Context, source, suite string, bundles [
 }
 
 // kernelPackages follows the index from the lasting name to today's, which newer suites split in parts.
-func kernelPackages(apt aptCommand) ([]string, error) {
+func (a archive) kernelPackages(apt aptCommand) ([]string, error) {
+	lasting := "linux-image-cloud-" + a.arch
 	versioned := regexp.MustCompile(`(?m)^ +Depends: (linux-(?:image|binary|modules)-\d\S*)$`)
 	var packages []string
-	for queue := []string{"linux-image-cloud-amd64"}; len(queue) > 0; queue = queue[1:] {
+	for queue := []string{lasting}; len(queue) > 0; queue = queue[1:] {
 		depends, err := apt("apt-cache", "depends", queue[0])
 		if err != nil {
 			return nil, err
@@ -185,7 +188,7 @@ func kernelPackages(apt aptCommand) ([]string, error) {
 		}
 	}
 	if len(packages) == 0 {
-		return nil, errors.New("linux-image-cloud-amd64 depends on no kernel")
+		return nil, errors.New(lasting + " depends on no kernel")
 	}
 	return packages, nil
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // buildPayload writes all that a machine needs: static programs, and its own file.
-func buildPayload(ctx context.Context, dir string, machines []*machine.Machine) error {
+func buildPayload(ctx context.Context, dir, arch string, machines []*machine.Machine) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func buildPayload(ctx context.Context, dir string, machines []*machine.Machine) 
 		append([]string{"test", "-c", "-vet=off", "-tags=integration", "-ldflags=-s", "-o", dir + "/"}, slices.Sorted(maps.Keys(packages))...),
 	} {
 		cmd := exec.CommandContext(ctx, "go", args...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH=amd64", "GOAMD64=v1")
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0")
 		if _, err := output(cmd); err != nil {
 			return err
 		}
@@ -48,29 +48,31 @@ func buildPayload(ctx context.Context, dir string, machines []*machine.Machine) 
 	return nil
 }
 
-// buildDisk makes the ext4 image that every guest boots from. Debian's cloud
+func (a archive) disk() string { return filepath.Join(a.work, "disk") }
+
+// buildDisk makes the ext4 image that every guest of an architecture boots from. Debian's cloud
 // kernels have ext4 and NVMe built in, so they need no initramfs.
-func buildDisk(ctx context.Context, debian archive, guests []*machine.Machine) (string, error) {
-	root, disk := filepath.Join(debian.work, "root"), filepath.Join(debian.work, "disk")
-	if err := buildPayload(ctx, filepath.Join(root, "payload"), guests); err != nil {
-		return "", err
+func buildDisk(ctx context.Context, debian archive, guests []*machine.Machine) error {
+	root := filepath.Join(debian.work, "root")
+	if err := buildPayload(ctx, filepath.Join(root, "payload"), debian.arch, guests); err != nil {
+		return err
 	}
 	err := errors.Join(os.CopyFS(root, os.DirFS(filepath.Join(here, "system"))), os.CopyFS(root, os.DirFS(debian.tools())),
 		os.CopyFS(filepath.Join(root, "payload/apparmor"), os.DirFS("packaging/apparmor")))
 	for _, guest := range guests {
 		kernel := debian.kernel(guest.Suite)
 		if kernel.image() == "" || kernel.modules() == "" {
-			return "", fmt.Errorf("%s holds no kernel; remove it to fetch it again", kernel)
+			return fmt.Errorf("%s holds no kernel; remove it to fetch it again", kernel)
 		}
 		if copied := os.CopyFS(filepath.Join(root, "usr/lib/modules", kernel.release()), os.DirFS(kernel.modules())); !errors.Is(copied, fs.ErrExist) {
 			err = errors.Join(err, copied)
 		}
 	}
 	if err != nil {
-		return "", err
+		return err
 	}
 	cmd := exec.CommandContext(ctx, "sh", "-c", `chmod -R a+rX "$1" && PATH=$PATH:/usr/sbin:/sbin &&
-		mke2fs -q -t ext4 -O ^has_journal -E root_owner=0:0 -d "$1" "$2" 2G`, "disk", root, disk)
+		mke2fs -q -t ext4 -O ^has_journal -E root_owner=0:0 -d "$1" "$2" 2G`, "disk", root, debian.disk())
 	_, err = output(cmd)
-	return disk, err
+	return err
 }

@@ -61,7 +61,7 @@ func run(ctx context.Context, o options) error {
 		if err != nil {
 			return err
 		}
-		return buildPayload(ctx, o.payload, boxes)
+		return buildPayload(ctx, o.payload, "amd64", boxes)
 	}
 	if o.cache == "" || o.jobs < 1 {
 		return errors.New("-cache must name a folder and -jobs be at least 1; `make matrix` sets them")
@@ -79,15 +79,20 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	debian := archive{cache: cache, work: work}
-	if err := debian.fetch(ctx, guests); err != nil {
-		return err
+	archives := map[string]archive{}
+	for _, guest := range guests {
+		archives[guest.Arch] = archive{cache: cache, work: filepath.Join(work, guest.Arch), arch: guest.Arch}
 	}
-	disk, err := buildDisk(ctx, debian, guests)
-	if err != nil {
-		return err
+	for arch, debian := range archives {
+		alike := slices.DeleteFunc(slices.Clone(guests), func(m *machine.Machine) bool { return m.Arch != arch })
+		if err := debian.fetch(ctx, alike); err != nil {
+			return err
+		}
+		if err := buildDisk(ctx, debian, alike); err != nil {
+			return err
+		}
 	}
-	if failed := o.bootAll(ctx, debian, disk, guests); len(failed) > 0 {
+	if failed := o.bootAll(ctx, archives, guests); len(failed) > 0 {
 		return fmt.Errorf("failed on %s", strings.Join(failed, ", "))
 	}
 	if len(o.tests) == 0 {
@@ -122,7 +127,7 @@ func (o options) choose(folder string) ([]*machine.Machine, error) {
 	return chosen, nil
 }
 
-func (o options) bootAll(ctx context.Context, debian archive, disk string, guests []*machine.Machine) (failed []string) {
+func (o options) bootAll(ctx context.Context, archives map[string]archive, guests []*machine.Machine) (failed []string) {
 	// The longest go first, so that no core waits at the end.
 	queue := slices.Clone(guests)
 	slices.SortStableFunc(queue, func(a, b *machine.Machine) int { return len(b.Tests) - len(a.Tests) })
@@ -135,8 +140,9 @@ func (o options) bootAll(ctx context.Context, debian archive, disk string, guest
 			defer func() { <-slots }()
 			ctx, cancel := context.WithTimeout(ctx, o.patience)
 			defer cancel()
+			debian := archives[guest.Arch]
 			began, kernel := time.Now(), debian.kernel(guest.Suite)
-			output, err := boot(ctx, guest, kernel, disk)
+			output, err := boot(ctx, guest, kernel, debian.disk())
 			reporting.Lock()
 			defer reporting.Unlock()
 			if err != nil || o.verbose {

@@ -46,11 +46,11 @@ func TestKernelPackagesFollowTheIndex(t *testing.T) {
 	}
 	apt := func(_ string, args ...string) (string, error) { return index[args[1]], nil }
 	want := []string{"linux-image-7.3.4-cloud-amd64", "linux-binary-7.3.4-cloud-amd64", "linux-modules-7.3.4-cloud-amd64"}
-	if got, err := kernelPackages(apt); err != nil || !slices.Equal(got, want) {
+	if got, err := (archive{arch: "amd64"}).kernelPackages(apt); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	clear(index)
-	if _, err := kernelPackages(apt); err == nil {
+	if _, err := (archive{arch: "amd64"}).kernelPackages(apt); err == nil {
 		t.Error("an index without a kernel passes")
 	}
 }

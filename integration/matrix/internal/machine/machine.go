@@ -35,6 +35,8 @@ type Machine struct {
 	// Suite is the Debian suite whose cloud kernel a guest boots, with the parameters in Boot.
 	Suite string `toml:"suite"`
 	Boot  string `toml:"boot"`
+	// Arch is named as in Go and Debian. It is amd64 unless the file says arm64.
+	Arch string `toml:"arch"`
 	// AppArmor confines every paddock but the installed one to namespaces that it cannot use.
 	AppArmor bool `toml:"apparmor"`
 	// Box is the Vagrant box.
@@ -133,7 +135,7 @@ func LoadAll(dir string) ([]*Machine, error) {
 }
 
 func parse(data []byte) (*Machine, error) {
-	m := new(Machine)
+	m := &Machine{Arch: "amd64"}
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(m)
 	unknown, hasUnknown := errors.AsType[*toml.StrictMissingError](err)
 	switch {
@@ -145,6 +147,8 @@ func parse(data []byte) (*Machine, error) {
 		return nil, fmt.Errorf("unknown key:\n%s", unknown.String())
 	case m.Title == "" || series(m.Kernel)[0] == 0 || (m.Suite == "") == (m.Box == ""):
 		return nil, errors.New("a machine needs a title, a kernel series, and either a suite or a box")
+	case m.Arch != "amd64" && (m.Arch != "arm64" || m.Box != "" || m.AppArmor):
+		return nil, errors.New("arch is amd64, or arm64 for a guest without AppArmor")
 	}
 	if m.Root == nil {
 		m.Root = &m.User

@@ -38,6 +38,7 @@ func TestFilesThatCouldHideAFaultAreRefused(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
 		{"version = 1", "version = 2\nnew_key = 1", "version 2"},
 		{"landlock =", "landlok =", "landlok"},
+		{"version = 1", "version = 1\narch = 'aarch64'", "arch is"},
 		{`suite = "trixie"`, "", "suite or a box"},
 		{`reads = "enforced"`, "", `"reads" must be`},
 		{`reads = "enforced"`, `reads = "fine"`, `"reads" must be`},
