@@ -72,3 +72,14 @@ func TestExportTouchesOnlyItsOwn(t *testing.T) {
 		t.Error("a refused export changed something")
 	}
 }
+
+func TestAPathThatAnAgentCannotExpressIsReported(t *testing.T) {
+	eachAgent(t, func(s *session) {
+		s.Paddock("run", "--", s.agent, "--version").OK()
+		s.Project = s.Path("~/caf\xe9")
+		s.Mkdir(s.Project)
+		s.Paddock("run", "--", s.agent, "--version").Exits(125).Says(`caf\xe9`, "not valid UTF-8")
+		s.Paddock("export", s.agent, "--out", ".").OK()
+		s.holds("the export", s.Read(pick(s, ".claude/settings.local.json", ".codex/config.toml")), "351", "!\ufffd", `!\ufffd`)
+	})
+}

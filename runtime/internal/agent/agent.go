@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"unicode/utf8"
 	"cmp"
 	"fmt"
 	"io/fs"
@@ -100,6 +101,9 @@ func Discover(l Launch) (Needs, error) {
 	if l.Name == "" {
 		return Needs{}, nil
 	}
+	if err := l.checkPaths(); err != nil {
+		return Needs{}, err
+	}
 	d, err := newDriver(l)
 	if err != nil {
 		return Needs{}, err
@@ -113,6 +117,17 @@ func Discover(l Launch) (Needs, error) {
 	}
 	needs.Read = append(needs.Read, l.findProgram(word).read...)
 	return needs, nil
+}
+
+// checkPaths refuses what an agent would read as another path. It drops settings that it cannot find without a word.
+func (l Launch) checkPaths() error {
+	for _, path := range []string{l.Project, l.Dir, l.Layout.Agent.Inside, l.Layout.Run.Inside} {
+		if !utf8.ValidString(path) {
+			return fmt.Errorf("refusing to start: %s cannot express the path %s, which is not valid UTF-8.\n  Rename that folder. Other commands run there as it is",
+				l.Name, policy.Printable(path))
+		}
+	}
+	return nil
 }
 
 // Prepare fills the agent's folder, writes this run's projection below
