@@ -141,6 +141,44 @@ func TestInteractiveShellInside(t *testing.T) {
 	})
 }
 
+func TestInteractiveDashKeepsJobControlAndItsStatus(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		w.Policy("env.set.PS1 = 'in:'")
+		term := openTerminal(w)
+		// From a script, which shares paddock's process group and needs the terminal afterwards.
+		w.Write("script", strings.Join(w.Argv("run", "dash"), " ")+"\necho status $?; read word; echo got $word\n")
+		term.send("sh script\n")
+		term.expect("in:")
+		term.send("sh -c 'echo reading; read word'\n")
+		term.expect("reading")
+		term.send("\x1a")
+		term.expect("Stopped")
+		term.send("fg; exit 9\nword\n")
+		if said := term.expect("status "); strings.Contains(said, "process group") {
+			t.Fatalf("the shell complained: %q", said)
+		}
+		term.expect("9")
+		term.send("typed\n")
+		term.expect("got typed")
+	})
+}
+
+func TestShellInTheBackgroundWaitsForTheTerminal(t *testing.T) {
+	for _, shell := range []string{"dash", "bash --norc"} {
+		rig.Modes(t, func(_ *testing.T, w *rig.World) {
+			w.Policy("env.set.PS1 = 'in:'")
+			term := openTerminal(w)
+			term.send("set -b\n")
+			term.paddock("run", shell, "&")
+			term.expect("Stopped")
+			term.send("fg; echo status $?\n")
+			term.expect("in:")
+			term.send("exit 9\n")
+			term.expect("status 9")
+		})
+	}
+}
+
 const deviceScript = `set -e; echo x > /dev/null; head -c 4 /dev/zero | wc -c; head -c 5 /dev/urandom | wc -c
 echo by-name > /dev/stdout; echo to-stderr > /dev/stderr; workload new-pty`
 

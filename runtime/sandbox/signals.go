@@ -17,17 +17,21 @@ func (s *Sandbox) catchSignals() {
 	signal.Notify(s.signals, initproc.Relayed()...)
 	// Stop waits for another thread once for each signal, and nothing here needs to wait for that.
 	s.onRelease(func() error { go signal.Stop(s.signals); return nil })
-}
-
-// relaySignals stands in for the command until the sandbox ends.
-func (s *Sandbox) relaySignals() {
-	terminal, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	attended := err == nil
-	if attended {
+	// Asked now, because a shell inside takes the terminal as soon as it starts.
+	if terminal, err := openTerminal(); err == nil {
 		defer unix.Close(terminal)
 		if foreground(terminal) == unix.Getpgrp() {
 			s.onRelease(reclaimTerminal)
 		}
+	}
+}
+
+// relaySignals stands in for the command until the sandbox ends.
+func (s *Sandbox) relaySignals() {
+	terminal, err := openTerminal()
+	attended := err == nil
+	if attended {
+		defer unix.Close(terminal)
 	}
 	var suspended <-chan struct{}
 	if s.main != nil {
@@ -54,6 +58,10 @@ func (s *Sandbox) relaySignals() {
 	}
 }
 
+func openTerminal() (int, error) {
+	return unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+}
+
 func foreground(terminal int) int {
 	group, _ := unix.IoctlGetInt(terminal, unix.TIOCGPGRP)
 	return group
@@ -61,7 +69,7 @@ func foreground(terminal int) int {
 
 // reclaimTerminal takes the terminal back from a shell inside, which cannot name our process group to return it.
 func reclaimTerminal() error {
-	terminal, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	terminal, err := openTerminal()
 	if err != nil {
 		return nil //nolint:nilerr // It was hung up.
 	}

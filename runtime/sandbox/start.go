@@ -265,7 +265,9 @@ func (s *Sandbox) startCommand(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	s.main, err = s.client.Ask(ctx, wire.Message{ID: wire.MainID, Spawn: s.spawnRequest(s.argv)})
+	spawn := s.spawnRequest(s.argv)
+	s.prepareShell(spawn)
+	s.main, err = s.client.Ask(ctx, wire.Message{ID: wire.MainID, Spawn: spawn})
 	if refusal, ok := errors.AsType[*initproc.Refusal](err); ok && refusal.Code != exitRefused {
 		s.unstarted = refusal
 		return s.client.Tell(wire.Message{Stop: &wire.Stop{}})

@@ -29,7 +29,7 @@ func (e *spawnError) Error() string { return e.text }
 func (s *supervisor) spawn(id int, request *wire.Spawn, stdio []*os.File) (pid int, master *os.File, err error) {
 	// Only the main command belongs to the caller's terminal and job.
 	attributes := &syscall.ProcAttr{Dir: request.Dir, Env: request.Env, Files: []uintptr{0, 1, 2},
-		Sys: &syscall.SysProcAttr{Setsid: id != wire.MainID || request.Session, Setctty: request.Controlling}}
+		Sys: &syscall.SysProcAttr{Setsid: id != wire.MainID || request.Session, Setctty: request.Controlling, Foreground: request.Foreground}}
 	if request.Terminal {
 		var slave *os.File
 		if master, slave, err = pty.Open(); err != nil {

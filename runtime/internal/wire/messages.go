@@ -12,7 +12,7 @@ import (
 
 // version is a checksum of the messages' fields, which a test keeps true. A program that
 // uses the Go API can meet a paddock binary of another release.
-const version = 0x3ef0e540
+const version = 0xb8636002
 
 // MainID is the ID of the command whose end ends the sandbox.
 const MainID = 1
@@ -95,6 +95,8 @@ type Spawn struct {
 	// Session makes even the main command lead a session, and Controlling gives
 	// that the terminal on its stdin. Files after the third become descriptors 3 and up.
 	Session, Controlling bool
+	// Foreground gives it a process group of its own, and gives that the terminal on its stdin.
+	Foreground bool
 	// FindOnly checks that Program can be run, and starts nothing.
 	FindOnly bool
 }
