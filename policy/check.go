@@ -62,6 +62,10 @@ func (m *matcher) remedy(class int, name string) string {
 	if class == deleting && (!m.closed[deleting] || !glob.Within(name, m.facts.Project)) {
 		class = writing
 	}
+	// git never writes just one of its files.
+	if dotGit := path.Join(m.facts.Project, ".git"); glob.Within(name, dotGit) {
+		name = dotGit
+	}
 	// TOML cannot hold a byte that is not UTF-8, which the conversion makes a RuneError.
 	pattern := strings.ReplaceAll(string([]rune(glob.Escape(m.short(name)))), string(utf8.RuneError), "?")
 	if strings.TrimSpace(pattern) != pattern {

@@ -57,7 +57,8 @@ func (p *Plan) summariseFiles(s *summary) {
 		state = "read-only"
 	}
 	fmt.Fprintf(s, "\n## Files\n\nThe project %s is %s. The system and toolchains are read-only. "+
-		"`$HOME` and the temp folder are writable and private to the sandbox. Everything else is hidden unless listed.\n\n", code(p.Project), state)
+		"`$HOME` and `$TMPDIR` are writable and private to the sandbox.%s Everything else is hidden unless listed.\n\n", code(p.Project), state,
+		when(!p.Check(Write, "/tmp").Permits(), " `/tmp` itself is closed."))
 	for _, c := range pathClasses {
 		s.item("May "+string(c), p.patterns(c, Allow))
 		s.item("Ask before you "+string(c), p.patterns(c, Ask))

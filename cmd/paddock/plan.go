@@ -20,8 +20,8 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan [-- COMMAND...]",
 		Short: "Show what a run would enforce, and by which layer",
 		Long: `Compiles the policy for this host and runs nothing. It exits 125 if a run would
-be refused. Name the command to include what an agent needs. Inside a sandbox it
-shows that sandbox's plan.`,
+be refused for a rule or a protection; "paddock doctor" tries the limits. Name the
+command to include what an agent needs. Inside a sandbox it shows that sandbox's plan.`,
 		Example: "  paddock plan\n  paddock plan --role reviewer --json -- claude",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg.Command = args

@@ -96,3 +96,15 @@ func TestInheritedGitStateIsDropped(t *testing.T) {
 		w.Native(fixture).OK().Prints(w.Project)
 	})
 }
+
+func TestReadOnlyRepositoryIsQuietUntilAWrite(t *testing.T) {
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
+		w.Write("src/a", "a")
+		w.Git()
+		w.Policy("write.allow = ['src']")
+		w.Sh("touch src/a src/b && git status --short").OK().Prints("?? src/b").Hides("denied")
+		w.Sh("git add src/b").Exits(128).Says(`write.allow = [".git"]`)
+		w.Policy("write.allow = ['src', '.git']")
+		w.Sh("git add src/b").OK()
+	})
+}

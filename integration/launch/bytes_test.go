@@ -54,6 +54,14 @@ func TestReadDenyHoldsInAProjectThatIsNotUTF8(t *testing.T) {
 	w.Sh("cat sub/.env; echo ran").OK().Prints("ran").Hides("hunter2")
 }
 
+func TestRemedyWorksForANameThatIsNotUTF8(t *testing.T) {
+	w := rig.New(t)
+	w.Policy("write.allow = []")
+	w.Sh("touch caf\xe9").Exits(1).Says(`write.allow = ["caf?"]`)
+	w.Policy("write.allow = ['caf?']")
+	w.Sh("touch caf\xe9").OK()
+}
+
 func TestVerbsWorkInAProjectThatIsNotUTF8(t *testing.T) {
 	rig.Modes(t, func(t *testing.T, w *rig.World) {
 		spelled := inLatin1(w)

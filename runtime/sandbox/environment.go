@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
 )
 
@@ -52,6 +53,11 @@ func (d *draft) environment() environ.Env {
 	if !d.plan.Host.Namespaces {
 		// tmux ignores TMPDIR, and the host's /tmp is closed.
 		env = env.Set("TMUX_TMPDIR", d.layout.Temp.Inside)
+	}
+	lockable := func(gitDir string) bool { return d.plan.Check(policy.Write, gitDir+"/index.lock").Permits() }
+	if !lockable(d.project.Root+"/.git") && !slices.ContainsFunc(d.plan.GitDirs, lockable) {
+		// Or every `git status` would try to refresh the index, and be listed as a denial.
+		env = env.Set("GIT_OPTIONAL_LOCKS", "0")
 	}
 	for _, name := range slices.Sorted(maps.Keys(rules.Set)) {
 		env = env.Set(name, rules.Set[name])

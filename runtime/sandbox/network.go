@@ -117,7 +117,9 @@ func (s *Sandbox) serveNetwork(n networkSetup, files []*os.File) error {
 	}
 	for _, port := range s.plan.Network.Publish {
 		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(loopback(port)))
-		if err != nil {
+		if errors.Is(err, os.ErrPermission) {
+			return fmt.Errorf("network.publish: %w\n  This host keeps that port for root; publish one from 1024 up", err)
+		} else if err != nil {
 			return fmt.Errorf("network.publish: %w\n  Stop what uses that port on the host, or publish another", err)
 		}
 		go s.proxy.Relay(listener, func(ctx context.Context) (net.Conn, error) { return s.dialInside(ctx, port) })

@@ -133,7 +133,10 @@ func (s *Sandbox) makeTemp() error {
 	if s.shm == "" {
 		return nil
 	}
-	return makeFolders(s.tempRoot, s.layout.Temp.Host, s.shm)
+	if err := makeFolders(s.tempRoot, s.layout.Temp.Host, s.shm); err != nil {
+		return fmt.Errorf("cannot make the sandbox's temp folder: %w\n  Set TMPDIR to a folder that you can write", err)
+	}
+	return nil
 }
 
 func makeFolders(folders ...string) error {

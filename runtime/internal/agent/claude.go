@@ -203,7 +203,9 @@ func (c *claudeDriver) project(r Request, dir folder, o projectors.Options) (*pr
 	if err := c.writeState(dir, r.ProxyEnv.Get(anthropicKey)); err != nil {
 		return nil, nil, err
 	}
-	env := []string{"CLAUDE_CONFIG_DIR=" + r.Layout.Agent.Inside, "CLAUDE_CODE_TMPDIR=" + r.Layout.Temp.Inside, "DISABLE_AUTOUPDATER=1"}
+	env := []string{"CLAUDE_CONFIG_DIR=" + r.Layout.Agent.Inside, "CLAUDE_CODE_TMPDIR=" + r.Layout.Temp.Inside}
+	// The program and its plugins are read-only inside, so these would only fill the digest of denials.
+	env = append(env, "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
 	if o.Fenced {
 		// Without it, Claude refuses bypassPermissions to root.
 		env = append(env, "IS_SANDBOX=1")

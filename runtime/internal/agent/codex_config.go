@@ -90,6 +90,8 @@ func (c *codexDriver) localise(config tree) {
 	delete(config, "sqlite_home")
 	// The host's keyring is out of reach.
 	config["cli_auth_credentials_store"] = "file"
+	// The program is read-only inside.
+	config["check_for_update_on_startup"] = false
 	projects := at[tree](config, "projects")
 	for path := range projects {
 		if !view.Within(path, c.launch.Project) && !view.Within(c.launch.Project, path) {
