@@ -59,6 +59,14 @@ func TestCommitWithTheUsersGitSettings(t *testing.T) {
 	})
 }
 
+func TestGitsUpkeepEndsBeforeTheRunDoes(t *testing.T) {
+	w := rig.New(t)
+	w.Git()
+	w.Native("git config --global worktree.useRelativePaths true; git config gc.autoPackLimit 1; for i in 1 2; do git commit -q --allow-empty -m $i; git repack -q; done").OK()
+	w.Sh("git worktree add -q w && git gc -q --auto").OK()
+	w.Native("ls .git/objects/pack/*.pack | wc -l; find .git -name '*.lock' -o -name gc.pid").OK().Prints("1\n").Hides(".git")
+}
+
 func TestNoPlaceholders(t *testing.T) {
 	rig.Each(t, func(t *testing.T, w *rig.World) {
 		w.Policy("write.deny = ['absent', 'gen/**']")

@@ -22,9 +22,12 @@ const harmlessGitSections = " add advice alias am apply author blame branch chec
 	" feature fetch filter format fsck gc gpg grep help i18n index init interactive lfs log mailmap merge mergetool notes pack pager pretty protocol" +
 	" pull push rebase remote rerere revert safe stash status submodule tag transfer url user versionsort worktree "
 
-// droppedGitKeys need a key, a daemon or a folder that is not there inside.
+// droppedGitKeys need a key, a daemon or a folder that is not there inside, or a change to the repository's config.
 const droppedGitKeys = " commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign log.showsignature merge.verifysignatures" +
-	" core.askpass core.sshcommand core.gitproxy core.fsmonitor init.templatedir "
+	" core.askpass core.sshcommand core.gitproxy core.fsmonitor init.templatedir worktree.userelativepaths "
+
+// foregroundUpkeep is needed because a git in the background is killed with the sandbox, and its lock stops all later upkeep.
+const foregroundUpkeep = "[gc]\n\tautoDetach = false\n[maintenance]\n\tautoDetach = false\n"
 
 // gitFileKeys name a file whose content git needs.
 const gitFileKeys = " core.excludesfile core.attributesfile commit.template blame.ignorerevsfile diff.orderfile mailmap.file gpg.allowedsignersfile "
@@ -52,7 +55,7 @@ func (f *finder) findGit() {
 	for _, file := range files {
 		config.WriteString(g.rewrite(file))
 	}
-	f.seedFile(".gitconfig", config.String())
+	f.seedFile(".gitconfig", config.String()+foregroundUpkeep)
 	for _, name := range []string{".config/git/ignore", ".config/git/attributes"} {
 		f.seedFile(name, f.settings(f.location("", name)))
 	}

@@ -204,7 +204,7 @@ func TestSettingsArriveWithoutCredentials(t *testing.T) {
 func TestGitSettingsInTheProjectGrantNothing(t *testing.T) {
 	h := newHost(t, ".gitconfig -> project/gitconfig", "project/gitconfig: [core]\nhooksPath = ~/docs\nexcludesFile = ~/docs/diary", "docs/diary: SECRET")
 	h.prepare()
-	if got := h.seeded(".gitconfig"); len(h.discover().Read) > 0 || got != "[include]\n\tpath = \"~/project/gitconfig\"\n" {
+	if got := h.seeded(".gitconfig"); len(h.discover().Read) > 0 || got != "[include]\n\tpath = \"~/project/gitconfig\"\n"+foregroundUpkeep {
 		t.Errorf("shows %q with settings %q", h.discover().Read, got)
 	}
 }
