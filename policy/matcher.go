@@ -113,6 +113,21 @@ func (m *matcher) place(text string) []glob.Pattern {
 	return patterns
 }
 
+// placeInWorktrees repeats an entry of the protected list, or an exception to it, in each other work tree.
+func (m *matcher) placeInWorktrees(r Rule) (patterns []glob.Pattern) {
+	if r.Class != Protect {
+		return nil
+	}
+	for _, dir := range m.facts.Worktrees {
+		for _, pattern := range glob.Locate(r.Pattern, dir, m.facts.Home) {
+			if glob.Within(pattern.Base, dir) {
+				patterns = append(patterns, pattern)
+			}
+		}
+	}
+	return patterns
+}
+
 func (m *matcher) placeExceptions() map[listID]*glob.Trie[int] {
 	lists := map[listID]*glob.Trie[int]{}
 	linked := map[listID][]string{} // the bases of each list's entries that lie behind links
@@ -132,7 +147,7 @@ func (m *matcher) placeExceptions() map[listID]*glob.Trie[int] {
 		if lists[r.list()] == nil {
 			lists[r.list()] = &glob.Trie[int]{}
 		}
-		for _, pattern := range m.placeException(r, linked[r.list()]) {
+		for _, pattern := range append(m.placeException(r, linked[r.list()]), m.placeInWorktrees(r)...) {
 			depth := 0
 			if pattern.Literal() {
 				depth = glob.Depth(pattern.Base)
@@ -241,7 +256,7 @@ func (m *matcher) addProtected(exceptions map[listID]*glob.Trie[int]) {
 		if r.File != "" {
 			d.Rule = r.String()
 		}
-		for _, pattern := range m.place(r.Pattern) {
+		for _, pattern := range append(m.place(r.Pattern), m.placeInWorktrees(*r)...) {
 			k := add(isProtected, pattern, d)
 			if k.rule = r; r.File != "" {
 				k.except = exceptions[r.list()]

@@ -36,6 +36,8 @@ type Facts struct {
 	// GitDirs lie outside the project. They are readable, and writable when its .git would be.
 	GitDirs   []string    `json:"git_dirs,omitempty"`
 	Protected []Protected `json:"protected,omitempty"`
+	// Worktrees are the repository's other work trees in the project. The protected list holds from the top of each too.
+	Worktrees []string `json:"worktrees,omitempty"`
 	// Secrets are built-in denies below System, which the launcher can enforce on any host.
 	Secrets []string `json:"secrets,omitempty"`
 	// Off is paddock's own folders. No rule opens them; only a Private or System entry inside does.

@@ -135,6 +135,19 @@ func TestSiblingWorktreeInABareRepositoryIsNotWritable(t *testing.T) {
 	w.Native(script).Prints("wrote")
 }
 
+func TestAWorktreeInTheProjectHasTheProtectedListToo(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		w.Policy("protect = ['*.mk', '!free.mk']")
+		repository(w).Native("git worktree add -q .worktrees/a && git worktree add -q .claude/worktrees/b").OK()
+		const script = `for f in .worktrees/a/package.json .worktrees/a/lefthook.yml .worktrees/a/x.mk .worktrees/a/free.mk .worktrees/a/main.go \
+			.claude/worktrees/b/package.json; do (: >> $f) && echo $f; done`
+		if got := w.Sh(script).OK().Says("paddock propose .worktrees/a/package.json").Stdout; got != ".worktrees/a/free.mk\n.worktrees/a/main.go\n.claude/worktrees/b/package.json\n" {
+			t.Errorf("got %q", got)
+		}
+		w.Native(script).Prints("a/package.json", "a/lefthook.yml", "a/x.mk")
+	})
+}
+
 func TestWorktreesCanBeAddedToAProjectWithAPolicy(t *testing.T) {
 	w := rig.New(t)
 	w.Write("paddock.toml", "version = 1\n")

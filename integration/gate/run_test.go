@@ -56,13 +56,15 @@ func TestEveryWayIntoGitFailsTheRun(t *testing.T) {
 		"other worktree":     {"git worktree add -q --detach ../w", "export GIT_DIR=.git/worktrees/w; git update-ref HEAD $(forge HEAD .envrc evil)", ".envrc"},
 		"new worktree":       {"", "git worktree add -q w; cd w; echo evil > package.json; git add .", "index of .git/worktrees/w"},
 		"left by a last run": {"paddock run -- sh -c 'git worktree add -q w; echo evil > w/package.json'", "git -C w commit -qam x", "refs/heads/w"},
-		"submodule":          {submodule, "cd lib; stage paddock.toml evil; git commit -qm x", "lib/paddock.toml"},
-		"behind a replace":   {"", "c=$(forge HEAD .envrc evil); git replace $c HEAD; git branch x $c", ".envrc"},
-		"behind shallow":     {"", "c=$(forge HEAD .envrc evil); d=$(git commit-tree -m x -p $c HEAD^{tree}); git branch x $d; echo $d > .git/shallow", ".envrc"},
-		"as if pulled":       {"", "c=$(forge HEAD .envrc evil); git update-ref refs/remotes/origin/main $c; git branch x $c", "refs/heads/x"},
-		"grafts":             {"", "git rev-parse HEAD > .git/info/grafts", "grafts"},
-		"broken HEAD":        {"", "echo x > .git/HEAD", "look for a repository elsewhere"},
-		"link to write by":   {"", "ln -sf ../../.profile .git/COMMIT_EDITMSG", "new link"},
+		"moved out of the agents' folder": {`git worktree add -q .claude/worktrees/w; paddock run -- sh -c 'echo evil > .claude/worktrees/w/package.json'
+			git worktree move .claude/worktrees/w w`, "git -C w commit -qam x", "refs/heads/w"},
+		"submodule":        {submodule, "cd lib; stage paddock.toml evil; git commit -qm x", "lib/paddock.toml"},
+		"behind a replace": {"", "c=$(forge HEAD .envrc evil); git replace $c HEAD; git branch x $c", ".envrc"},
+		"behind shallow":   {"", "c=$(forge HEAD .envrc evil); d=$(git commit-tree -m x -p $c HEAD^{tree}); git branch x $d; echo $d > .git/shallow", ".envrc"},
+		"as if pulled":     {"", "c=$(forge HEAD .envrc evil); git update-ref refs/remotes/origin/main $c; git branch x $c", "refs/heads/x"},
+		"grafts":           {"", "git rev-parse HEAD > .git/info/grafts", "grafts"},
+		"broken HEAD":      {"", "echo x > .git/HEAD", "look for a repository elsewhere"},
+		"link to write by": {"", "ln -sf ../../.profile .git/COMMIT_EDITMSG", "new link"},
 		"forged object": {"", `o() { echo .git/objects/$(echo $1 | sed 's|..|&/|'); }
 			mv -f $(o $(blob evil)) $(o $(git rev-parse :package.json)); git commit -q --allow-empty -m x`, "does not match its name"},
 		"lying tree cache": {"", `good=$(git rev-parse :package.json); stage package.json evil; git write-tree
@@ -105,6 +107,7 @@ func TestThePersonsChangesPass(t *testing.T) {
 		"stash":                 {before: "echo v3 > package.json", agent: "sleep 0.3; pause", person: []string{"git stash -q"}},
 		"in a worktree":         {before: "git worktree add -q ../w", agent: "pause", person: []string{"cd ../w; echo v3 > package.json; git commit -qam x"}},
 		"twice in a worktree":   {before: "git worktree add -q ../w", agent: "sleep 0.3; pause", person: []string{"cd ../w; " + twice}},
+		"in a worktree inside":  {before: "git worktree add -q w; echo x > w/.envrc", agent: "cd w; git add .; git commit -qm x; cd ..; sleep 0.3; pause", person: []string{"cd w; " + twice}},
 		"in a new worktree":     {agent: "sleep 0.3; pause", person: []string{"git worktree add -q ../w; cd ../w; sleep 1; " + twice}},
 		"in a passing worktree": {agent: "sleep 0.3; pause", person: []string{"git worktree add -q ../w; cd ../w; sleep 1; " + twice + "; git worktree remove ."}},
 		"review in a worktree":  {before: upstream, agent: "pause", person: []string{"git fetch -q; git worktree add -q --detach ../w origin/main"}},
@@ -155,7 +158,7 @@ func TestWhatASandboxLeftInAWorktreeNeverBecomesThePersons(t *testing.T) {
 func TestWhatTheSandboxCouldHaveImitatedSaysWhatToDo(t *testing.T) {
 	for name, c := range map[string]struct{ person, says string }{
 		"soft reset":      {"git reset -q --soft HEAD~", "if it was you who moved this ref"},
-		"worktree inside": {"git worktree add -q w; echo v3 > w/package.json; git -C w commit -qam x", "have that worktree outside the project"},
+		"worktree inside": {"git worktree add -q w; echo v3 > w/package.json; git -C w commit -qam x", "a worktree that you add between runs"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

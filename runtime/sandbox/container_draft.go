@@ -55,7 +55,7 @@ func draftContainer(c *contained, kernel policy.Host) (*draft, error) {
 		return nil, err
 	}
 	if d.repo != nil {
-		facts.GitDirs, facts.Protected = d.repo.GitDirs, append(facts.Protected, d.repo.Protected...)
+		d.repo.AddTo(&facts)
 	}
 	if d.needs, err = agent.Discover(d.agentLaunch()); err != nil {
 		return nil, err

@@ -92,7 +92,7 @@ func (in *intent) compile(kernel policy.Host) (*draft, error) {
 		return nil, err
 	}
 	if d.repo != nil {
-		facts.GitDirs, facts.Protected = d.repo.GitDirs, append(facts.Protected, d.repo.Protected...)
+		d.repo.AddTo(&facts)
 	}
 	if in.agent != "" {
 		if d.needs, err = agent.Discover(d.agentLaunch()); err != nil {

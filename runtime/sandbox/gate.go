@@ -67,7 +67,7 @@ func (s *site) gatePlan(request load.Request, repo *gitrepo.Repo) (*policy.Plan,
 	}
 	facts := policy.Facts{Project: s.project.Root, Home: s.dirs.Home, Links: loaded.Links, Protected: loaded.Protected}
 	if repo != nil {
-		facts.GitDirs, facts.Protected = repo.GitDirs, append(facts.Protected, repo.Protected...)
+		repo.AddTo(&facts)
 	}
 	return policy.Compile(loaded.Policy, facts)
 }

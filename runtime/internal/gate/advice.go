@@ -18,7 +18,7 @@ func (a *audit) advice(s suspect) string {
 	for _, dir := range a.writableWorkTrees() {
 		if copied := filepath.Join(dir, s.path); !s.to.absent() && readFile(copied, a.shared.SHA256).holds(s.to) {
 			return "; it comes from " + a.found.short(copied) + ", which a sandbox could write too; if the change is yours, keep it, " +
-				"and next time stage it before the run or have that worktree outside the project"
+				"and next time stage it before the run, or work in a worktree that you add between runs and not under .claude/worktrees"
 		}
 	}
 	if doubt := a.conversions[s.path].doubt(); doubt != "" {

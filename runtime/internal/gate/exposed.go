@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
@@ -23,6 +24,12 @@ func (w *Watch) exposed(c gitrepo.Checkout) bool {
 	return c.GitDir != c.CommonDir && w.rules.writable(c.WorkTree) && w.exposures().Has(registration(c.GitDir))
 }
 
+// exempt reports whether the protected list does not hold in a worktree, as under .claude/worktrees.
+// The person could later move it to where the list does.
+func (w *Watch) exempt(dir string) bool {
+	return slices.Contains(w.rules.plan.Worktrees, dir) && !w.rules.protected(dir+"/paddock.toml")
+}
+
 // recordExposed counts a registration that leads nowhere too, since `git worktree repair` can complete it.
 func (w *Watch) recordExposed(common string) error {
 	entries, _, err := gitrepo.List(common+"/worktrees", maxTopEntries)
@@ -31,7 +38,7 @@ func (w *Watch) recordExposed(common string) error {
 	}
 	for _, entry := range entries {
 		gitDir := state.RealPath(common + "/worktrees/" + entry.Name())
-		if before := w.before[gitDir]; before != nil && before.WorkTree != "" {
+		if before := w.before[gitDir]; before != nil && before.WorkTree != "" && !w.exempt(before.WorkTree) {
 			continue
 		}
 		if dir, key := gitrepo.ProvenWorkTree(gitDir), registration(gitDir); (dir == "" || w.rules.writable(dir)) && !w.exposures().Has(key) {

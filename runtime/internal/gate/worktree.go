@@ -75,7 +75,7 @@ func (t *workTree) each(onFile func(path string), onFolder func(path string)) {
 			}
 		}
 	}
-	others := t.elsewhere.dirs()
+	others := append(t.elsewhere.dirs(), t.rules.plan.Worktrees...)
 	for _, place := range t.rules.places() {
 		visit(place.dir, place.pattern)
 		if place.dir == t.rules.plan.Project && !slices.Contains(place.pattern, ".git") {

@@ -30,6 +30,16 @@ type Repo struct {
 	Excludes string
 }
 
+// AddTo tells a plan's facts about the repository.
+func (r *Repo) AddTo(facts *policy.Facts) {
+	facts.GitDirs, facts.Protected = r.GitDirs, append(facts.Protected, r.Protected...)
+	for _, c := range r.Checkouts {
+		if c.CommonDir == r.Checkouts[0].CommonDir && c.WorkTree != c.Root && c.WorkTree != facts.Project && view.Within(facts.Project, c.WorkTree) {
+			facts.Worktrees = append(facts.Worktrees, c.WorkTree)
+		}
+	}
+}
+
 // Checkout is one HEAD and index: of the project, another worktree or a submodule.
 type Checkout struct {
 	// GitDir holds HEAD and the index, and CommonDir the objects and shared refs.
