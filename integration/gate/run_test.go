@@ -111,6 +111,8 @@ func TestThePersonsChangesPass(t *testing.T) {
 		"in a new worktree":     {agent: "sleep 0.3; pause", person: []string{"git worktree add -q ../w; cd ../w; sleep 1; " + twice}},
 		"in a passing worktree": {agent: "sleep 0.3; pause", person: []string{"git worktree add -q ../w; cd ../w; sleep 1; " + twice + "; git worktree remove ."}},
 		"review in a worktree":  {before: upstream, agent: "pause", person: []string{"git fetch -q; git worktree add -q --detach ../w origin/main"}},
+		"soft reset":            {agent: "echo b > main.go; git add .; pause; git status -s", person: []string{"git reset -q --soft HEAD~"}},
+		"mixed reset":           {before: "git gc -q", agent: "pause", person: []string{"git reset -q HEAD~"}},
 		"history reworded":      {agent: "git reset -q --soft HEAD~; git commit -qm again; git commit -q --amend -m more"},
 		"their branch":          {before: feature, agent: "git branch -f feature $(forge feature main.go b); git gc -q"},
 		"partial clone":         {before: "git config uploadpack.allowFilter true; mv ../project ../full; git clone -q --filter=blob:none file://$HOME/full $HOME/project", agent: "echo b > main.go; git commit -qam x"},
@@ -153,6 +155,28 @@ func TestWhatASandboxLeftInAWorktreeNeverBecomesThePersons(t *testing.T) {
 	together(w, commit).Exits(gateFailed).Says("w/.gitmodules, which a sandbox could write too")
 	w.Native("git worktree remove w && git branch -qD first && git worktree add -q first && git worktree move first w && echo '# mine' > w/.gitmodules").OK()
 	together(w, commit).OK()
+}
+
+func TestTheSandboxsResetFailsTheRunWhoeverMovesTheBranchNext(t *testing.T) {
+	const store = `store=.git/refs/heads; [ -d $store ] || store=.git/reftable; `
+	// The reset happens in a copy, whose files then replace the repository's own.
+	const copied = store + "cp -r .git copy; git --git-dir copy update-ref HEAD HEAD~; from=copy/${store#.git/}; "
+	for name, c := range map[string]struct{ before, agent string }{
+		"git reset":     {"", "git reset -q --soft HEAD~"},
+		"packed":        {"", "git reset -q --soft HEAD~; git pack-refs --all"},
+		"in place":      {"", copied + "cp $from/* $store"},
+		"folder":        {"", copied + "mv $store old; mv $from $store"},
+		"earlier link":  {store + "mv $store linked; ln -s $PWD/linked $store", "cp -rL .git copy; git --git-dir copy update-ref HEAD HEAD~; cp copy/refs/heads/* linked || cp copy/reftable/* linked"},
+		"second name":   {store + "cp -rl $store linked", copied + "for f in $from/*; do [ -e linked/${f##*/} ] || cp $f $store; done; cp $from/* linked"},
+		"after a flood": {"", "for i in $(seq 1100); do : > .git/ref$i; done; git reset -q --soft HEAD~"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := repository(rig.New(t))
+			w.Native("set -e; " + c.before).OK()
+			together(w, c.agent+"; pause", "echo b > main.go; git commit -qm b main.go").Exits(gateFailed).Says("package.json", "refs/heads/main (was")
+		})
+	}
 }
 
 func TestWhatTheSandboxCouldHaveImitatedSaysWhatToDo(t *testing.T) {

@@ -93,7 +93,7 @@ func (s *Sandbox) conclude() (*Report, error) {
 	brokered := s.plan.Host.Broker && len(s.repositories) <= maxRepositories
 	// If the gate could not tell, that is among the violations.
 	if s.contained == nil {
-		report.Gate, _ = s.watch.Finish(gate.Run{Brokered: brokered, Repositories: s.repositories})
+		report.Gate, _ = s.watch.Finish(gate.Run{Brokered: brokered, Repositories: s.repositories, RefFiles: s.refFiles})
 	}
 	s.watch = nil
 	s.release()

@@ -54,11 +54,11 @@ type Sandbox struct {
 	main      *initproc.Call
 	unstarted *initproc.Refusal
 
-	// repositories belongs to the goroutine that reads from init, until that ends.
-	repositories []string
-	stopped      atomic.Bool
-	timedOut     atomic.Bool
-	cleanUp      []func() error
+	// repositories and refFiles belong to the goroutine that reads from init, until that ends.
+	repositories, refFiles []string
+	stopped                atomic.Bool
+	timedOut               atomic.Bool
+	cleanUp                []func() error
 
 	done   chan struct{}
 	report *Report
@@ -134,6 +134,7 @@ func (s *Sandbox) record(events *wire.Events) {
 	for _, refusal := range events.Denials {
 		s.log.Add(denial.Event{Op: refusal.Op, Target: refusal.Target, Decision: refusal.Decision, Count: int64(refusal.Count)})
 	}
+	s.refFiles = append(s.refFiles, events.RefFiles...)
 	for _, path := range events.Repositories {
 		// What is made in the private folders never reaches the host's projects.
 		private := !view.Within(s.plan.Project, path) && view.WithinAny(s.plan.Private, path)

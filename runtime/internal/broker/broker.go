@@ -37,6 +37,8 @@ type Config struct {
 	Denied func(op, target string, d policy.Decision)
 	// Repository hears of each entry, created or moved, that may make its folder a git repository.
 	Repository func(path string)
+	// RefFile hears of each path that may hold git refs, before the command changes it.
+	RefFile func(path string)
 }
 
 // Broker answers the calls that change files.
@@ -59,7 +61,7 @@ type Broker struct {
 // New makes no system call: a command that changes nothing costs nothing.
 func New(cfg Config) *Broker {
 	b := &Broker{cfg: cfg, rules: newRules(cfg.Plan, cfg.Masks)}
-	b.aliases.plan = cfg.Plan
+	b.aliases.plan, b.refFile = cfg.Plan, cfg.RefFile
 	b.setUp = sync.OnceValue(b.openOwnFiles)
 	return b
 }

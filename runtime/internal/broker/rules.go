@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
@@ -31,6 +32,8 @@ type rules struct {
 	masks map[string]string
 	// deniesDeletes says that some file may be writable and yet not removable.
 	deniesDeletes bool
+	// refFile, if set, hears of each change that is judged and could move a git ref.
+	refFile func(path string)
 }
 
 func newRules(plan *policy.Plan, masks []string) rules {
@@ -62,7 +65,14 @@ func (r rules) read(p string) *refusal {
 	return refusalOf("read", p, r.plan.Check(policy.Read, p))
 }
 
+func (r rules) note(p string) {
+	if r.refFile != nil && gitrepo.MayHoldRefs(&r.plan.Facts, p) {
+		r.refFile(p)
+	}
+}
+
 func (r rules) write(p string) *refusal {
+	r.note(p)
 	if why := refusalOf("write", p, r.plan.Check(policy.Write, p)); why != nil {
 		return why
 	}
@@ -72,6 +82,7 @@ func (r rules) write(p string) *refusal {
 // create judges a new entry at p.
 func (r rules) create(p string, k kind) *refusal {
 	if k == kindFolder {
+		r.note(p)
 		if why := refusalOf("write", p, r.plan.CheckMkdir(p)); why != nil {
 			return why
 		}
@@ -90,6 +101,7 @@ func (r rules) create(p string, k kind) *refusal {
 }
 
 func (r rules) remove(p string, k kind) *refusal {
+	r.note(p)
 	if why := refusalOf("delete", p, r.plan.Check(policy.Delete, p)); why != nil {
 		return why
 	}

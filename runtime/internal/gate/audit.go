@@ -229,7 +229,7 @@ func (a *audit) inspectRefs() error {
 		} else if !isTag(m.name) {
 			local = append(local, to)
 		}
-		if from != "" && from != to && (isTag(m.name) || strings.HasPrefix(m.name, "refs/heads/")) {
+		if from != "" && from != to && (isTag(m.name) || strings.HasPrefix(m.name, "refs/heads/")) && !a.personMoved(m) {
 			pairs, movedTo[to] = append(pairs, to+" "+from), m
 		}
 	}

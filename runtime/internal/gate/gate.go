@@ -31,6 +31,8 @@ type Run struct {
 	Brokered bool
 	// Repositories are the entries that the sandbox created or moved which may make a repository.
 	Repositories []string
+	// RefFiles are the paths that may hold refs and that the sandbox tried to change, or a folder above them.
+	RefFiles []string
 }
 
 // Watch holds the state from before a run.
@@ -43,11 +45,13 @@ type Watch struct {
 	before   map[string]*snapshot
 	files    *workTree
 	observer *observer
+	// brokered says of a file of refs whether the broker would hear of every change to it.
+	brokered map[string]bool
 }
 
 // Begin is called before the command starts. repo may be nil.
 func Begin(plan *policy.Plan, repo *gitrepo.Repo, options Options) (*Watch, error) {
-	w := &Watch{options: options, rules: rules{plan}, before: map[string]*snapshot{}}
+	w := &Watch{options: options, rules: rules{plan}, before: map[string]*snapshot{}, brokered: map[string]bool{}}
 	if repo != nil {
 		w.repo = *repo
 	}
@@ -63,6 +67,7 @@ func Begin(plan *policy.Plan, repo *gitrepo.Repo, options Options) (*Watch, erro
 			return nil, fmt.Errorf("the gate cannot read the repository: %w", err)
 		}
 		w.before[c.GitDir] = before
+		w.noteBrokered(before)
 	}
 	w.files = newWorkTree(w.rules, w.repo.Checkouts)
 	switch {

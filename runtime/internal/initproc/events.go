@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	batchDelay = 50 * time.Millisecond
-	batchSize  = 256
+	batchDelay  = 50 * time.Millisecond
+	batchSize   = 256
+	maxRefFiles = 1000
 )
 
 // events batches what the broker reports. A full batch is sent by the refused
@@ -18,9 +19,10 @@ const (
 type events struct {
 	conn *wire.Conn
 
-	mutex   sync.Mutex
-	pending wire.Events
-	index   map[[2]string]int
+	mutex    sync.Mutex
+	pending  wire.Events
+	index    map[[2]string]int
+	refFiles map[string]bool
 }
 
 func (e *events) denied(op, target string, decision policy.Decision) {
@@ -38,6 +40,24 @@ func (e *events) denied(op, target string, decision policy.Decision) {
 
 func (e *events) repository(path string) {
 	e.add(func() { e.pending.Repositories = append(e.pending.Repositories, path) })
+}
+
+// refFile reports a path once, before it changes. Past the limit it reports the root, which covers them all.
+func (e *events) refFile(path string) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if len(e.refFiles) >= maxRefFiles {
+		path = "/"
+	}
+	if e.refFiles[path] {
+		return
+	}
+	if e.refFiles == nil {
+		e.refFiles = map[string]bool{}
+	}
+	e.refFiles[path] = true
+	e.pending.RefFiles = []string{path}
+	e.send()
 }
 
 func (e *events) add(change func()) {

@@ -122,7 +122,7 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 	files := broker.New(broker.Config{
 		Plan: plan, Masks: setup.Masks, Lock: s.brokerLock, Shm: setup.Shm, ExactBind: filters.Sockets, OwnMounts: s.namespaces != 0,
 		Backstop: setup.Landlock.ABI > 0, TruncateRight: setup.Landlock.ABI >= confine.ABITruncate,
-		Denied: s.events.denied, Repository: s.events.repository,
+		Denied: s.events.denied, Repository: s.events.repository, RefFile: s.events.refFile,
 	})
 	var reachable []netip.AddrPort
 	for _, address := range setup.Reachable {

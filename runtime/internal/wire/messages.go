@@ -12,7 +12,7 @@ import (
 
 // version is a checksum of the messages' fields, which a test keeps true. A program that
 // uses the Go API can meet a paddock binary of another release.
-const version = 0xb8636002
+const version = 0x769a3bbe
 
 // MainID is the ID of the command whose end ends the sandbox.
 const MainID = 1
@@ -133,6 +133,7 @@ type Status struct {
 type Events struct {
 	Denials      []Denial
 	Repositories []string
+	RefFiles     []string
 }
 
 // Denial is a refusal that happened Count times.
