@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy/internal/flattoml"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 )
 
 // MaxSize is the size in bytes of the largest policy file that Parse accepts.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/internal/dirfs"
+	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/dirfs"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"

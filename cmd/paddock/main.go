@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/internal/buildinfo"
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 )
 
 // exitRefused is the status when paddock itself refuses or fails.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/runtime/internal/control"
 	"github.com/paddock-sandbox/paddock/runtime/internal/denial"
 )

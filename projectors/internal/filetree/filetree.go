@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/policy/links"
 )
 
 // Tree is a file system whose root is "/".

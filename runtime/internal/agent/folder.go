@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/policy/links"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
 	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )

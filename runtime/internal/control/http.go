@@ -13,7 +13,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 )
 
 // A run that logged anything has a folder named TIME-RUN, so names sort by age.

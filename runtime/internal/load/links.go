@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/dirfs"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
@@ -135,11 +136,22 @@ func (l *loaded) matchWildcards() error {
 	return nil
 }
 
+// folder stands in for os.DirFS, which refuses names that are not UTF-8.
+type folder string
+
+func (f folder) Open(name string) (fs.File, error) {
+	return os.OpenFile(filepath.Join(string(f), name), os.O_RDONLY|unix.O_DIRECTORY, 0)
+}
+
+func (f folder) Stat(name string) (fs.FileInfo, error) {
+	return os.Stat(filepath.Join(string(f), name))
+}
+
 // matches skips links, which could lead anywhere, and stops soon after the limit.
 func matches(base, wildcard string, limit int) []string {
 	var found []string
 	// What cannot be listed is not granted, so errors need no handling.
-	_ = doublestar.GlobWalk(dirfs.Dir(base), wildcard, func(name string, _ fs.DirEntry) error {
+	_ = doublestar.GlobWalk(folder(base), wildcard, func(name string, _ fs.DirEntry) error {
 		path := filepath.Join(base, name)
 		if resolved, err := filepath.EvalSymlinks(path); err == nil && resolved == path {
 			found = append(found, path)

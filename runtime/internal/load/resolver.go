@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"os"
 
-	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/policy/links"
 )
 
 // resolver follows links in paths that need not exist, and asks the kernel once about each name.

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/policy/links"
 	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/policy/links"
 )
 
 // ListHost is the Lister of the real file system.

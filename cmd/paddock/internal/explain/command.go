@@ -10,9 +10,9 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/paddock-sandbox/paddock/internal/dirfs"
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/dirfs"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
