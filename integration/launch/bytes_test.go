@@ -54,6 +54,13 @@ func TestReadDenyHoldsInAProjectThatIsNotUTF8(t *testing.T) {
 	w.Sh("cat sub/.env; echo ran").OK().Prints("ran").Hides("hunter2")
 }
 
+func TestGitInitWorksInAProjectThatIsNotUTF8(t *testing.T) {
+	w := rig.New(t)
+	inLatin1(w)
+	w.Sh("git init -q").OK()
+	w.Sh("git status").OK().Prints("No commits yet")
+}
+
 func TestRemedyWorksForANameThatIsNotUTF8(t *testing.T) {
 	w := rig.New(t)
 	w.Policy("write.allow = []")

@@ -3,11 +3,12 @@ package gitrepo
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
 )
 
@@ -31,7 +32,7 @@ func (p Planted) file(root string) string {
 
 // Record notes that a run in project created a `.git` in root.
 func (p Planted) Record(root, project string) error {
-	data, err := json.Marshal(plantedRecord{Version: plantedVersion, Project: project})
+	data, err := pathjson.Marshal(plantedRecord{Version: plantedVersion, Project: project})
 	if err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func (p Planted) Project(dir string) (string, error) {
 	}
 	var record plantedRecord
 	if err == nil {
-		err = json.Unmarshal(data, &record)
+		err = pathjson.Unmarshal(data, &record)
 	}
 	switch {
 	case err != nil:
@@ -77,5 +78,5 @@ func (p Planted) Project(dir string) (string, error) {
 		return root, nil
 	}
 	return "", fmt.Errorf("%s appeared while a sandbox could write it, and would make that folder the project.\n"+
-		"  Look at it, then accept it once with --project %s, or remove it", filepath.Join(root, ".git"), root)
+		"  Look at it, then accept it once with --project %s, or remove it", policy.Printable(filepath.Join(root, ".git")), policy.Printable(root))
 }
