@@ -148,8 +148,10 @@ func (s *Sandbox) explain(report *Report) {
 	if s.unstarted != nil {
 		s.say("%v", s.unstarted)
 	}
-	if report.OutOfMemory {
-		s.say("out of memory: the kernel killed a process at the limit of %d MiB; limits.memory raises it", s.plan.Limits.Memory>>20)
+	if limit := s.plan.Limits.Memory; report.OutOfMemory && limit > 0 {
+		s.say("out of memory: the kernel killed a process at the limit of %d MiB; limits.memory raises it", limit>>20)
+	} else if report.OutOfMemory {
+		s.say("out of memory: the kernel killed a process; the policy sets no memory limit, so look at the host's")
 	}
 	if report.TimedOut {
 		s.say("timed out after %v; --timeout or limits.timeout gives it longer", s.plan.Limits.Timeout)
