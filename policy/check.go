@@ -49,6 +49,9 @@ func (m *matcher) handOver(class int, name string) string {
 		name = m.short(name)
 	}
 	word := Printable(shellWord(name))
+	if m.facts.Host.Container {
+		return "do it outside the container"
+	}
 	if class == writing && inProject && !glob.Within(name, ".git") {
 		if strings.HasSuffix(name, "/paddock.toml") {
 			return "make worktrees and clones under " + agentCheckouts + "/ instead, or the agent can run `paddock propose " + word + "`"

@@ -67,10 +67,13 @@ func (p *Plan) summariseFiles(s *summary) {
 }
 
 func (p *Plan) summariseProtected(s *summary) {
+	handOver := "To change one, pipe its whole new content to `paddock propose PATH`, and tell the person to review it with `paddock proposals list`. "
+	if p.Host.Container {
+		handOver = "If one must change, tell the person how. "
+	}
 	s.WriteString("\n## Protected files\n\n" +
 		"Files that define what runs outside the sandbox, or that instruct you, cannot be created, changed or removed, and nor can git's hooks and config. " +
-		"You cannot lift this. To change one, pipe its whole new content to `paddock propose PATH`, " +
-		"and tell the person to review it with `paddock proposals list`. " +
+		"You cannot lift this. " + handOver +
 		"git cannot rewrite them either, so leave a switch, merge, pull or stash that touches one to the person. " +
 		"Make worktrees and clones under `" + agentCheckouts + "/`.\n\n")
 	var names []string
