@@ -39,7 +39,8 @@ func (m *matcher) check(c Class, name string) Decision {
 func (m *matcher) pins(name string) bool {
 	return slices.ContainsFunc(m.pinned, func(pinned string) bool {
 		end := len(name)
-		return end <= len(pinned) && (end == len(pinned) || pinned[end] == '/' || name == "/") && strings.EqualFold(name, pinned[:end])
+		return end <= len(pinned) && (end == len(pinned) || pinned[end] == '/' || name == "/") && strings.EqualFold(name, pinned[:end]) ||
+			m.facts.IgnoresCase && glob.Within(commonSpelling(pinned), commonSpelling(name))
 	})
 }
 
@@ -118,7 +119,7 @@ func (p *Plan) CheckMkdir(absPath string) Decision {
 
 func (m *matcher) leadsToWritable(dir string) bool {
 	h := m.find(dir, true)
-	if h.sealed || h.secret > 0 || h.off > 0 {
+	if h.sealed || h.secret > 0 || h.off > 0 || m.facts.IgnoresCase && h.throughAlias() {
 		return false
 	}
 	if k := h.protected; k != nil {
@@ -143,7 +144,8 @@ func (m *matcher) leadsToWritable(dir string) bool {
 // Anchors reports whether a protected or denied path, or a grant in the project, is reached through
 // absPath. A link put there would change what that rule means.
 func (p *Plan) Anchors(absPath string) bool {
-	return p.match().anchors[glob.Fold(path.Clean(absPath))] || p.Outer != nil && p.Outer.Anchors(absPath)
+	m := p.match()
+	return m.anchors[m.fold(path.Clean(absPath))] || p.Outer != nil && p.Outer.Anchors(absPath)
 }
 
 // DeniedBelow reports whether absDir, or anything that could lie below it, may be denied. When it

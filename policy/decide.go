@@ -28,6 +28,9 @@ func (m *matcher) find(path string, withProtected bool) hits {
 	if withProtected && !h.lifted {
 		h.below |= m.protected.Match(path, h.addProtected)
 	}
+	if m.facts.IgnoresCase {
+		m.findSpellings(&h, withProtected && !h.lifted)
+	}
 	return h
 }
 
@@ -134,6 +137,8 @@ func (m *matcher) decide(class int, h *hits) (d Decision, via *mark) {
 		return Decision{Action: Deny, Rule: "a credential of the host's (built in)"}, nil
 	case h.off > 0 && (class != reading || h.system < h.off):
 		return Decision{Action: Deny, Rule: "paddock's own files (built in)"}, nil
+	case class != reading && m.facts.IgnoresCase && h.throughAlias():
+		return Decision{Action: Deny, Rule: "the file system may take this name for another (built in)", Remedy: "use the file's plain, long name"}, nil
 	}
 	if class == reading {
 		d, via = m.grantRead(h)
@@ -203,7 +208,8 @@ func (m *matcher) projectWritable() bool { return m.policy.Posture != Deny && !m
 func (m *matcher) deniedBelow(class int, dir string) bool {
 	h := m.find(dir, class != reading)
 	d, via := m.decide(class, &h)
-	if !d.Permits() || via.exceptsBelow(dir) {
+	aliases := class != reading && m.facts.IgnoresCase && !h.inPrivate()
+	if !d.Permits() || via.exceptsBelow(dir) || aliases {
 		return true
 	}
 	threats := [...]glob.Kinds{

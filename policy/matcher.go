@@ -53,6 +53,7 @@ type matcher struct {
 	facts     *Facts
 	paths     glob.Trie[*mark]
 	protected glob.Trie[*mark] // ignores case, as some file systems do
+	spellings glob.Trie[*mark] // the denies and the protected list again, with Facts.IgnoresCase
 	grants    []*mark
 	closed    [len(pathClasses)]bool // only what rules name is granted in the project
 	git       [len(pathClasses)]Decision
@@ -203,6 +204,7 @@ func (m *matcher) addRule(r *Rule, except *glob.Trie[int]) {
 			m.addRoots(isPartlyGranted, pattern.Base)
 		}
 		if r.Action == Deny {
+			m.addSpellings(k)
 			m.anchorAbove(pattern)
 		} else if r.grants() && glob.Within(pattern.Base, m.facts.Project) {
 			// A link in place of a granted folder would carry the grant elsewhere in the next run.
@@ -245,6 +247,7 @@ func (m *matcher) addProtected(exceptions map[listID]*glob.Trie[int]) {
 		k.decision = d
 		m.protected.Add(pattern, kind, k)
 		if kind == isProtected {
+			m.addSpellings(k)
 			m.anchorAbove(pattern)
 		}
 		return k
@@ -286,7 +289,7 @@ func (m *matcher) addProtected(exceptions map[listID]*glob.Trie[int]) {
 // addGit keeps the repository in place, and lets git folders elsewhere follow the project's .git.
 func (m *matcher) addGit() {
 	dotGit := path.Join(m.facts.Project, ".git")
-	if m.anchors[glob.Fold(dotGit)] {
+	if m.anchors[m.fold(dotGit)] {
 		m.pinned = append(m.pinned, dotGit)
 	}
 	m.pinned = append(m.pinned, m.facts.GitDirs...)
@@ -311,7 +314,7 @@ func (m *matcher) anchorAbove(pattern glob.Pattern) {
 }
 
 func (m *matcher) anchor(dir string) {
-	for dir = glob.Fold(dir); !m.anchors[dir]; dir = path.Dir(dir) {
+	for dir = m.fold(dir); !m.anchors[dir]; dir = path.Dir(dir) {
 		m.anchors[dir] = true
 	}
 }

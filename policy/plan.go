@@ -44,6 +44,8 @@ type Facts struct {
 	Off []string `json:"off,omitempty"`
 	// Links maps the literal part of a pattern to its real path, where the two differ.
 	Links map[string]string `json:"links,omitempty"`
+	// IgnoresCase says that the project or a denied path lies where a file has several spellings.
+	IgnoresCase bool `json:"ignores_case,omitempty"`
 	// Hosts are the agent's model and login hosts, as host:port. A deny rule beats them.
 	Hosts []string `json:"hosts,omitempty"`
 }

@@ -63,6 +63,8 @@ func (p *Plan) unenforceable() (string, lack) {
 			return r.String(), h.noLandlock()
 		case r.Class == Read && r.Action == Deny && !h.Namespaces && m.overlaps(r, p.Masked):
 			return r.String(), h.noNamespaces()
+		case r.Class == Read && r.Action == Deny && p.IgnoresCase && m.overlaps(r, p.Masked):
+			return r.String(), caselessFiles
 		case changes && !h.Broker && r.Action == Deny && m.overlaps(r, p.Brokered) && (m.overlaps(r, brokered) || m.inPrivate(r)):
 			return r.String(), h.noBroker()
 		case r.Class == Read && !h.Broker && r.grants() && m.closed[reading] && m.projectWritable() &&
@@ -82,6 +84,8 @@ func (p *Plan) unenforceable() (string, lack) {
 			return "the exception in " + r.String(), h.noBroker()
 		case !h.Namespaces && m.overlaps(r, p.Masked):
 			return "the exception in " + r.String(), h.noNamespaces()
+		case p.IgnoresCase && m.overlaps(r, p.Masked):
+			return "the exception in " + r.String(), caselessFiles
 		}
 	}
 	if m.closed[deleting] && !h.Broker && len(brokered) > 0 {

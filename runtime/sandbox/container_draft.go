@@ -40,7 +40,7 @@ func draftContainer(c *contained, kernel policy.Host) (*draft, error) {
 	}
 	d := &draft{intent: in}
 	facts := policy.Facts{
-		Host: kernel, Project: in.project.Root, Home: in.dirs.Home, Links: in.loaded.Links,
+		Host: kernel, Project: in.project.Root, Home: in.dirs.Home, Links: in.loaded.Links, IgnoresCase: in.loaded.IgnoresCase,
 		Protected: append(in.loaded.Protected, policy.Protected{Path: container.Dir, Reason: "paddock's own files"}),
 	}
 	for _, path := range c.Protected {

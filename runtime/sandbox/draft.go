@@ -77,7 +77,7 @@ type draft struct {
 func (in *intent) compile(kernel policy.Host) (*draft, error) {
 	d := &draft{intent: in}
 	facts := policy.Facts{
-		Host: kernel, Project: in.project.Root, Home: in.dirs.Home, Links: in.loaded.Links,
+		Host: kernel, Project: in.project.Root, Home: in.dirs.Home, Links: in.loaded.Links, IgnoresCase: in.loaded.IgnoresCase,
 		Off: []string{in.dirs.Config, in.dirs.State, in.dirs.Runtime}, Private: d.layOut(kernel),
 		// The person runs this binary outside, and the agent's hook runs it inside.
 		Protected: append(slices.Clone(in.loaded.Protected), policy.Protected{Path: in.binary, Reason: "the paddock binary"}),

@@ -258,6 +258,9 @@ func (r *request) ioctl(fd int, command uint32, addr uint64) error {
 		if err := r.call.Read(addr, arg[:size]); err != nil {
 			return err
 		}
+		if command != setAttributes && startsIgnoringCase(n, binary.NativeEndian.Uint32(arg[:])) {
+			return unix.EOPNOTSUPP
+		}
 		set := func(fd int) error {
 			if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), uintptr(command), uintptr(unsafe.Pointer(&arg))); errno != 0 {
 				return errno
@@ -273,4 +276,14 @@ func (r *request) ioctl(fd int, command uint32, addr uint64) error {
 		}
 		return set(file)
 	})
+}
+
+// startsIgnoringCase reports whether flags would make a folder ignore case, which the plan would not know.
+func startsIgnoringCase(n *node, flags uint32) bool {
+	const casefold = 0x40000000 // FS_CASEFOLD_FL
+	if flags&casefold == 0 {
+		return false
+	}
+	has, err := unix.IoctlGetUint32(n.fd, unix.FS_IOC_GETFLAGS)
+	return err != nil || has&casefold == 0
 }

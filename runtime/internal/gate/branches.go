@@ -31,6 +31,9 @@ func (w *Watch) noteBrokered(s *snapshot) {
 		return
 	}
 	plan := w.rules.plan
+	if plan.IgnoresCase {
+		return // a holder has more spellings than the broker listens for
+	}
 	for _, path := range holders(s.Checkout, branch) {
 		direct := func(g policy.Grant) bool { return g.Write && overlap(g.Path, path) }
 		w.brokered[path] = gitrepo.MayHoldRefs(&plan.Facts, path) && !slices.ContainsFunc(plan.Direct, direct) && hasOneName(s.CommonDir, path)

@@ -3,6 +3,7 @@ package gate
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 	"github.com/paddock-sandbox/paddock/runtime/internal/view"
@@ -13,6 +14,12 @@ func (w *Watch) reportRepositories(run Run, found *findings) error {
 	created := slices.Concat(run.Repositories, w.files.repositories)
 	if !w.hadGit {
 		created = append(created, filepath.Join(project, ".git"))
+	}
+	for i, path := range created {
+		// Where the file system ignores case, .GIT is a .git.
+		if strings.EqualFold(filepath.Base(path), ".git") {
+			created[i] = filepath.Join(filepath.Dir(path), ".git")
+		}
 	}
 	slices.Sort(created)
 	var failure error

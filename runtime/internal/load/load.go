@@ -28,9 +28,10 @@ type Request struct {
 
 // Result is a policy, with the facts about it that only the file system knows.
 type Result struct {
-	Policy    *policy.Policy
-	Protected []policy.Protected
-	Links     map[string]string
+	Policy      *policy.Policy
+	Protected   []policy.Protected
+	Links       map[string]string
+	IgnoresCase bool
 }
 
 // Policy loads the layers. It fails if the project's file, or a link that a sandbox could have made,
@@ -47,7 +48,7 @@ func Policy(r Request) (Result, error) {
 		return Result{}, err
 	}
 	protected := l.protectedByLinks()
-	return Result{Policy: l.policy, Protected: protected, Links: l.facts.Links}, nil
+	return Result{Policy: l.policy, Protected: protected, Links: l.facts.Links, IgnoresCase: l.ignoresCase()}, nil
 }
 
 // loaded is the layers as read, before anything is trusted.
