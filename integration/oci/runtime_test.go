@@ -117,8 +117,9 @@ func TestBundleSeccompProfileApplies(t *testing.T) {
 
 func TestHooksRunInTheSpecifiedOrder(t *testing.T) {
 	eachVariant(t, ours(t), func(t *testing.T, w *rig.World, d direct, l launch) {
+		// A slow startContainer shows a poststart that does not wait for it.
 		hook := func(name, folder string) []specs.Hook {
-			return []specs.Hook{{Path: "/bin/sh", Args: append(sh(`cd "$0" && echo $1 >> order && cat > $1`), folder, name)}}
+			return []specs.Hook{{Path: "/bin/sh", Args: append(sh(`cd "$0"; [ $1 != startContainer ] || sleep 0.2; echo $1 >> order && cat > $1`), folder, name)}}
 		}
 		l = l.of("sleep", "600")
 		d.create(l, func(spec *specs.Spec) {

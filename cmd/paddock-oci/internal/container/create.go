@@ -132,9 +132,12 @@ func (r Runtime) configure(id string, spec *specs.Spec, f *fence.Fence, o Create
 		at := slices.Index(config.Labels, "bundle="+forged)
 		config.Labels = slices.Delete(config.Labels, at, at+1)
 	}
-	rec := &record{Version: recordVersion, Process: *spec.Process, Cgroup: config.Cgroups, Poststart: takeHooks(config, configs.Poststart)}
+	rec := &record{
+		Version: recordVersion, Process: *spec.Process, Cgroup: config.Cgroups,
+		StartContainer: takeHooks(config, configs.StartContainer), Poststart: takeHooks(config, configs.Poststart),
+	}
 	if f != nil {
-		rec.Fenced, rec.Limits, rec.StartContainer = true, f.Limits, takeHooks(config, configs.StartContainer)
+		rec.Fenced, rec.Limits = true, f.Limits
 		// libcontainer fails on a limit that it cannot set, also when rootless.
 		resources.Lower(config.Cgroups.Resources, rec.Limits, resources.HostSwaps())
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/cmd/paddock-oci/internal/bundle"
 )
 
-// takeHooks removes hooks that libcontainer would run during create, though they belong to start.
+// takeHooks removes hooks that libcontainer would run during create, or without start waiting for them.
 func takeHooks(config *configs.Config, name configs.HookName) (commands []*configs.Command) {
 	for _, hook := range config.Hooks[name] {
 		commands = append(commands, hook.(configs.CommandHook).Command)
