@@ -260,6 +260,9 @@ func flip(args []string) error {
 	defer server.Close()
 	word := func(port int) uint32 { return unix.AF_INET | uint32(port>>8)<<16 | uint32(port&0xff)<<24 }
 	own, target := server.Addr().(*net.TCPAddr).Port, number(args[0])
+	if own == target {
+		return flip(args) // another network namespace can hand out the same port
+	}
 	raw := &[4]uint32{word(own), 0x0100007f}
 	var stop atomic.Bool
 	var flipper sync.WaitGroup
