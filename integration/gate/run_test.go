@@ -104,6 +104,7 @@ func TestThePersonsChangesPass(t *testing.T) {
 		"committed during":      {agent: "pause", person: []string{"echo v3 > package.json; git commit -qam x; sleep 0.3; git rm -q package.json; git commit -qm y"}},
 		"branch switch":         {before: feature, agent: "pause", person: []string{"git checkout -q feature"}},
 		"pull":                  {before: upstream, agent: "pause", person: []string{"git pull -q"}},
+		"fetch with attributes": {before: upstream + "; echo '*.go diff=golang' > .git/info/attributes", agent: "pause", person: []string{"git fetch -q"}},
 		"stash":                 {before: "echo v3 > package.json", agent: "sleep 0.3; pause", person: []string{"git stash -q"}},
 		"in a worktree":         {before: "git worktree add -q ../w", agent: "pause", person: []string{"cd ../w; echo v3 > package.json; git commit -qam x"}},
 		"twice in a worktree":   {before: "git worktree add -q ../w", agent: "sleep 0.3; pause", person: []string{"cd ../w; " + twice}},

@@ -77,7 +77,7 @@ func (g *git) conversions(paths []string, attributesIn func(name string) []byte)
 		}
 	}
 	found := map[string]conversion{}
-	if _, local := stampOf(g.dir + "/info/attributes"); !some && !local {
+	if _, local := stampOf(g.dir + "/info/attributes"); len(paths) == 0 || !some && !local {
 		return found, nil
 	}
 	out, err := g.with("GIT_WORK_TREE="+tree).run(nil, slices.Concat([]string{"-C", tree, "check-attr", "-z", "ident", "filter", "working-tree-encoding", "--"}, paths)...)
