@@ -72,6 +72,16 @@ func TestAnAttributeOfTheSandboxsExcusesNothing(t *testing.T) {
 	}
 }
 
+func TestAFileThatWasThereIsNotNewToGitLFS(t *testing.T) {
+	const orphan = `git add --renormalize package.json; tree=$(git write-tree); git reset -q
+		git branch x $(git commit-tree -m x -p HEAD -p $(git commit-tree -m y $tree) $tree)`
+	w := withFilters(rig.New(t))
+	together(w, "echo 'package.json filter=lfs' > .gitattributes").OK()
+	together(w, orphan).Exits(gateFailed).Says("package.json", "added")
+	w.Native("git branch -qD x && git add --renormalize package.json && git commit -qm lfs && echo v3 > package.json").OK()
+	together(w, orphan).OK()
+}
+
 func TestAForgedLargeFileFailsTheRun(t *testing.T) {
 	w := withFilters(rig.New(t))
 	w.Native("echo '.envrc filter=lfs' > .gitattributes; echo good > .envrc").OK()

@@ -162,6 +162,7 @@ func (a *audit) inStoredForm() (func(suspect) bool, error) {
 		}
 	}
 	head := a.checkouts[0].old.resolve("HEAD", a.shared.old)
+	plain := map[string]bool{}
 	var err error
 	a.conversions, err = a.git.conversions(slices.Sorted(maps.Keys(wanted)), func(name string) []byte {
 		content, ok := untouched(filepath.Join(a.root, name))
@@ -173,9 +174,17 @@ func (a *audit) inStoredForm() (func(suspect) bool, error) {
 		}
 		return a.git.blob(head + ":" + name)
 	})
+	for p, c := range a.conversions {
+		// A commit without a parent can add any file anew, so a suspect's own older version is not enough.
+		if c.filter == "lfs" && head != "" {
+			if held := a.git.blob(head + ":" + p); held != nil && !bytes.HasPrefix(held, []byte(pointerStart)) {
+				plain[p] = true
+			}
+		}
+	}
 	return func(s suspect) bool {
 		c := a.conversions[s.path]
-		return c != conversion{} && !s.to.absent() && slices.ContainsFunc(a.witness(s.path).states, func(f file) bool {
+		return c != conversion{} && !plain[s.path] && !s.to.absent() && slices.ContainsFunc(a.witness(s.path).states, func(f file) bool {
 			return a.explains(a.git.stored(f, c, s.from), s)
 		})
 	}, err
