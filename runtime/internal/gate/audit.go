@@ -230,18 +230,20 @@ func (a *audit) inspectRefs() error {
 			local = append(local, to)
 		}
 		if from != "" && from != to && (isTag(m.name) || strings.HasPrefix(m.name, "refs/heads/")) && !a.personMoved(m) {
-			pairs, movedTo[to] = append(pairs, to+" "+from), m
+			// A diff names only the newer commit. Of the refs that share it, a branch is judged more strictly.
+			if pairs = append(pairs, to+" "+from); movedTo[to].name == "" || !isTag(m.name) {
+				movedTo[to] = m
+			}
 		}
 	}
-	introduced, err := a.inspectCommits(all, local, remote, names)
+	committed, err := a.inspectCommits(all, local, remote, names)
 	if err != nil {
 		return err
 	}
 	// A ref can also drop a change, or take one from an old commit, with no new commit that shows it.
 	changes, err := a.git.diff(pairs)
 	for _, c := range changes {
-		if !introduced[change{path: c.path, to: c.to}] && a.rules.guards(a.root, c.change) {
-			m := movedTo[c.commit]
+		if m := movedTo[c.commit]; a.rules.guards(a.root, c.change) && !committed.show(c.change, m.name) {
 			a.suspects = append(a.suspects, suspect{c.change, fmt.Sprintf("%s (was %.10s)", label(m.name), m.from), moved})
 		}
 	}
@@ -249,37 +251,37 @@ func (a *audit) inspectRefs() error {
 }
 
 // inspectCommits judges every new commit by itself, so a later revert hides nothing.
-func (a *audit) inspectCommits(all, local, remote []string, names map[string]string) (introduced map[change]bool, err error) {
+func (a *audit) inspectCommits(all, local, remote []string, names map[string]string) (steps, error) {
+	committed := newSteps()
 	known := a.oldTips(anyRef)
 	order, source, err := a.git.commits(all, known)
 	if err != nil {
-		return nil, err
+		return committed, err
 	}
 	var inLocal, inRemote map[string]string
 	if len(remote) > 0 && len(order) > 0 {
 		if _, inRemote, err = a.git.commits(remote, known); err != nil {
-			return nil, err
+			return committed, err
 		}
 		if _, inLocal, err = a.git.commits(local, known); err != nil {
-			return nil, err
+			return committed, err
 		}
 	}
 	changes, err := a.git.diff(order)
-	introduced = map[change]bool{}
 	for _, c := range changes {
 		if !a.matters(c.path, c.to.mode) && !a.matters(c.path, c.from.mode) {
 			continue
 		}
-		introduced[change{path: c.path, to: c.to}] = true
 		tip, kind := source[c.commit], made
 		if inRemote[c.commit] != "" {
 			if kind = fetched; inLocal[c.commit] != "" {
 				tip, kind = inLocal[c.commit], pulled
 			}
 		}
+		committed.add(c.change, kind)
 		a.consider(suspect{c.change, fmt.Sprintf("commit %.10s (%s)", c.commit, names[tip]), kind})
 	}
-	return introduced, err
+	return committed, err
 }
 
 func (a *audit) matters(path, mode string) bool { return a.rules.matters(a.root, path, mode) }
