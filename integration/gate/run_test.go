@@ -61,6 +61,8 @@ func TestEveryWayIntoGitFailsTheRun(t *testing.T) {
 		"left by a last run": {"paddock run -- sh -c 'git worktree add -q w; echo evil > w/package.json'", "git -C w commit -qam x", "refs/heads/w"},
 		"moved out of the agents' folder": {`git worktree add -q .claude/worktrees/w; paddock run -- sh -c 'echo evil > .claude/worktrees/w/package.json'
 			git worktree move .claude/worktrees/w w`, "git -C w commit -qam x", "refs/heads/w"},
+		"moved in from a granted folder": {`git worktree add -q ../w; echo 'write.allow = ["~/w"]' > ../p.toml
+			paddock run --policy ../p.toml -- sh -c "echo evil > $HOME/w/package.json"; git worktree move ../w w`, "git -C w commit -qam x", "refs/heads/w"},
 		"submodule":        {submodule, "cd lib; stage paddock.toml evil; git commit -qm x", "lib/paddock.toml"},
 		"behind a replace": {"", "c=$(forge HEAD .envrc evil); git replace $c HEAD; git branch x $c", ".envrc"},
 		"behind shallow":   {"", "c=$(forge HEAD .envrc evil); d=$(git commit-tree -m x -p $c HEAD^{tree}); git branch x $d; echo $d > .git/shallow", ".envrc"},

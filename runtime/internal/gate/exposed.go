@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
 	"github.com/paddock-sandbox/paddock/runtime/internal/state"
@@ -24,10 +23,10 @@ func (w *Watch) exposed(c gitrepo.Checkout) bool {
 	return c.GitDir != c.CommonDir && w.rules.writable(c.WorkTree) && w.exposures().Has(registration(c.GitDir))
 }
 
-// exempt reports whether the protected list does not hold in a worktree, as under .claude/worktrees.
-// The person could later move it to where the list does.
+// exempt reports whether the protected list does not hold in a worktree, as under .claude/worktrees
+// or outside the project. The person could later move it to where the list does.
 func (w *Watch) exempt(dir string) bool {
-	return slices.Contains(w.rules.plan.Worktrees, dir) && !w.rules.protected(dir+"/paddock.toml")
+	return w.rules.writable(dir) && !w.rules.protected(dir+"/paddock.toml")
 }
 
 // recordExposed counts a registration that leads nowhere too, since `git worktree repair` can complete it.
