@@ -98,6 +98,7 @@ func (m *matcher) addRoots(kind glob.Kinds, roots ...string) {
 		k := newMark(kind, glob.Pattern{Base: root})
 		m.paths.Add(k.pattern, kind, k)
 		if kind&(isSecret|isOff) != 0 {
+			m.addSpellings(k)
 			m.anchor(path.Dir(root))
 		}
 	}

@@ -50,6 +50,25 @@ func TestRulesHoldWhereCaseIsIgnored(t *testing.T) {
 	})
 }
 
+func TestPaddocksOwnFoldersHaveNoOtherSpelling(t *testing.T) {
+	w := rig.New(t)
+	elsewhere := w.Project
+	ignoreCase(t, w)
+	drive := w.Project
+	w.Native("mkdir config project").OK()
+	w.Env = append(w.Env, "XDG_CONFIG_HOME="+drive+"/config")
+	w.Write(w.Outside+"/p.toml", "write.allow = ['~/drive/config']")
+	const plant = `mkdir $0/x; echo "posture = 'allow'" > $0/x/policy.toml; mv $0/x $0/PADDOCK || rm -r $0/x; ls $0; echo ran`
+	for _, w.Project = range []string{drive + "/project", elsewhere} {
+		result := w.Paddock("run", "--policy", w.Outside+"/p.toml", "--", "sh", "-c", plant, drive+"/config")
+		if w.Exists(drive + "/config/paddock/policy.toml") {
+			t.Fatal("the sandbox wrote the user's policy")
+		}
+		result.OK().Prints("ran").Says("paddock's own files")
+	}
+	w.Native("sh -c " + rig.Quote(plant) + " " + drive + "/config; cat " + drive + "/config/paddock/policy.toml").OK().Prints("posture")
+}
+
 func TestNamesThatDifferInCaseAreNotTakenForAFileSystemThatIgnoresIt(t *testing.T) {
 	w := rig.New(t)
 	w.Native("touch makefile MAKEFILE").OK()

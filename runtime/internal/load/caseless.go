@@ -10,19 +10,31 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 )
 
-// ignoresCase reports whether the project, or a folder that a deny of any role starts in, ignores case.
+// ignoresCase reports whether case is ignored in the project, in a folder that a deny of any role
+// starts in, or around a folder of paddock's own that lies in a write grant.
 func (l *loaded) ignoresCase() bool {
 	folders := map[string]bool{l.Project: true}
 	for _, p := range l.everyRole {
 		for _, r := range p.Rules {
-			if isPathRule(r) && r.Action == policy.Deny {
+			switch {
+			case !isPathRule(r):
+			case r.Action == policy.Deny:
 				l.facts.Locate(r, func(base, wildcard string) {
 					if base = l.realPath(base); wildcard == "" {
 						base = filepath.Dir(base)
 					}
 					folders[base] = true
+				})
+			case r.Class != policy.Read && grants(r):
+				l.facts.Locate(r, func(base, _ string) {
+					for _, own := range []string{l.ConfigDir, l.TrustDir} {
+						if real, _ := l.resolver.resolve(own); own != "" && view.Within(l.realPath(base), real) {
+							folders[filepath.Dir(real)] = true
+						}
+					}
 				})
 			}
 		}
