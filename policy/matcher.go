@@ -120,7 +120,11 @@ func (m *matcher) placeInWorktrees(r Rule) (patterns []glob.Pattern) {
 	if r.Class != Protect {
 		return nil
 	}
+	exempt := path.Join(m.facts.Project, agentCheckouts)
 	for _, dir := range m.facts.Worktrees {
+		if r.File == "" && glob.Within(dir, exempt) {
+			continue
+		}
 		for _, pattern := range glob.Locate(r.Pattern, dir, m.facts.Home) {
 			if glob.Within(pattern.Base, dir) {
 				patterns = append(patterns, pattern)

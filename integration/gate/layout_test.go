@@ -145,6 +145,7 @@ func TestAWorktreeInTheProjectHasTheProtectedListToo(t *testing.T) {
 			t.Errorf("got %q", got)
 		}
 		w.Native(script).Prints("a/package.json", "a/lefthook.yml", "a/x.mk")
+		w.Sh("ln -s elsewhere .claude/worktrees/b/.vscode && ! ln -s elsewhere .worktrees/a/.vscode && ! touch .claude/worktrees/b/x.mk").OK()
 	})
 }
 
