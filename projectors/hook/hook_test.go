@@ -80,6 +80,19 @@ func expect(t *testing.T, c hook.Config, subagent string, want policy.Action, co
 	}
 }
 
+func TestEveryCharacterOfAPathMeansItself(t *testing.T) {
+	const name = "reviews/\U0010ffe9" // how paddock's own JSON spells the byte 0xe9
+	c, tree := config(t, roles), files()
+	c.Files = tree
+	if got := tool(c, "reviewer", "Write", "file_path", name+"/a.go"); got.Action != policy.Allow || got.Target != name+"/a.go" {
+		t.Errorf("as a folder: %+v", got)
+	}
+	tree[project[1:]+"/"+name] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../src")}
+	if got := tool(c, "reviewer", "Write", "file_path", name+"/a.go"); got.Action != policy.Deny {
+		t.Errorf("as a link out of the role's grant: %+v", got)
+	}
+}
+
 func TestRoleFollowsTheSubagentsType(t *testing.T) {
 	c := config(t, roles+"[roles.'*']\nwrite.allow = []")
 	for subagent, want := range map[string]policy.Action{"": policy.Allow, "implementer": policy.Allow, "reviewer": policy.Deny, "other": policy.Deny} {

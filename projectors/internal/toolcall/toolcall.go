@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
@@ -48,7 +49,7 @@ func (o *object) text(key string, required bool) string {
 	raw, present := o.fields[key]
 	switch {
 	case o.err != nil:
-	case present && pathjson.Unmarshal(raw, &text) != nil:
+	case present && decodeText(raw, &text) != nil:
 		o.err = fmt.Errorf("the payload's %s is not a string", key)
 	case required && text == "":
 		o.err = fmt.Errorf("the payload has no %s", key)
@@ -56,6 +57,15 @@ func (o *object) text(key string, required bool) string {
 		o.err = fmt.Errorf("the payload's %s holds a NUL character", key)
 	}
 	return text
+}
+
+// decodeText keeps bytes that are not UTF-8, which `paddock why` may send and no agent does.
+// An agent means every character as itself, also those that pathjson takes for bytes.
+func decodeText(raw []byte, text *string) error {
+	if utf8.Valid(raw) {
+		return json.Unmarshal(raw, text)
+	}
+	return pathjson.Unmarshal([]byte(pathjson.Escaped(string(raw))), text)
 }
 
 // Read decodes a payload and works out its effects. The folder in c is replaced

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -101,7 +100,8 @@ func askHook(plan *policy.Plan, script string) (policy.Decision, error) {
 	if err != nil {
 		return policy.Decision{}, err
 	}
-	verdict := hook.Decide(bytes.NewReader(payload), hook.Config{
+	// The hook takes a stray byte as it is.
+	verdict := hook.Decide(strings.NewReader(pathjson.Unescaped(string(payload))), hook.Config{
 		Plan: plan, Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: "claude", Fenced: true,
 	})
 	return policy.Decision{Action: verdict.Action, Rule: policy.Printable(verdict.Rule)}, nil
