@@ -179,6 +179,37 @@ func TestShellInTheBackgroundWaitsForTheTerminal(t *testing.T) {
 	}
 }
 
+func TestScriptGetsTheTerminalBackFromAShellThatWaited(t *testing.T) {
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
+		w.Policy("env.set.PS1 = 'in:'")
+		term := openTerminal(w)
+		w.Write("script", strings.Join(w.Argv("run", "dash"), " ")+"\necho status $?; read word; echo got $word\n")
+		term.send("set -b; sh script &\n")
+		term.expect("Stopped")
+		term.send("fg\n")
+		term.expect("in:")
+		term.send("exit 9\n")
+		term.expect("status 9")
+		term.send("typed\n")
+		term.expect("got typed")
+	})
+}
+
+func TestShellThatSuspendsItselfReturnsTheTerminal(t *testing.T) {
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
+		w.Policy("env.set.PS1 = 'in:'")
+		term := openTerminal(w)
+		term.paddock("run", "bash", "--norc")
+		term.expect("in:")
+		term.send("suspend\n")
+		term.expect("Stopped")
+		term.send("fg; echo status $?\n")
+		term.expect("in:")
+		term.send("exit 9\n")
+		term.expect("status 9")
+	})
+}
+
 const deviceScript = `set -e; echo x > /dev/null; head -c 4 /dev/zero | wc -c; head -c 5 /dev/urandom | wc -c
 echo by-name > /dev/stdout; echo to-stderr > /dev/stderr; workload new-pty`
 

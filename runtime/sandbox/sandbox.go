@@ -53,6 +53,8 @@ type Sandbox struct {
 	// main is nil for an idle sandbox, and for a command that could not be started, which unstarted explains.
 	main      *initproc.Call
 	unstarted *initproc.Refusal
+	// shell says that the command is an interactive shell, which keeps the terminal for a group of its own.
+	shell bool
 
 	// repositories and refFiles belong to the goroutine that reads from init, until that ends.
 	repositories, refFiles []string

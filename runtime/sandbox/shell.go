@@ -22,13 +22,19 @@ func isBareShell(argv []string) bool {
 		})
 }
 
-// prepareShell takes the first two steps for a command that is an interactive shell.
-func (s *Sandbox) prepareShell(spawn *wire.Spawn) {
-	stdin, stderr := wire.Descriptor(s.streams.files[0]), wire.Descriptor(s.streams.files[2])
-	if !s.cfg.RelaySignals || !isBareShell(spawn.Argv) || !term.IsTerminal(stdin) || !term.IsTerminal(stderr) {
-		return
-	}
+func (s *Sandbox) isInteractiveShell(cfg Config) bool {
+	return cfg.RelaySignals && len(cfg.Command) > 0 && isBareShell(cfg.Command) &&
+		term.IsTerminal(wire.Descriptor(s.streams.files[0])) && term.IsTerminal(wire.Descriptor(s.streams.files[2]))
+}
+
+// awaitTerminal takes the first step before the launch does anything, so that a job which waits holds nothing,
+// and catchSignals sees who has the terminal.
+func (s *Sandbox) awaitTerminal() {
 	// tcdrain changes nothing, and stops a background job until `fg`.
-	_ = unix.IoctlSetInt(stdin, unix.TCSBRK, 1)
-	spawn.Foreground = s.init.namespaces.Has(initproc.PID) && foreground(stdin) == unix.Getpgrp()
+	_ = unix.IoctlSetInt(wire.Descriptor(s.streams.files[0]), unix.TCSBRK, 1)
+}
+
+// shellNeedsGroup reports whether init must take the second step.
+func (s *Sandbox) shellNeedsGroup() bool {
+	return s.shell && s.init.namespaces.Has(initproc.PID) && foreground(wire.Descriptor(s.streams.files[0])) == unix.Getpgrp()
 }

@@ -49,7 +49,7 @@ func (s *Sandbox) relaySignals() {
 			}
 		case <-suspended:
 			// The shell must see its job stop. With nobody to type `fg`, the launcher has to keep running.
-			if asked || attended && foreground(terminal) == unix.Getpgrp() {
+			if asked || attended && (s.shell || foreground(terminal) == unix.Getpgrp()) {
 				_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 			}
 		case <-s.client.Ended():

@@ -66,6 +66,9 @@ func (s *Sandbox) launch(ctx context.Context, in *intent, kernel policy.Host) (e
 	if s.streams, err = openStreams(in.cfg); err != nil {
 		return err
 	}
+	if s.shell = s.isInteractiveShell(in.cfg); s.shell {
+		s.awaitTerminal()
+	}
 	// Before init starts: on cgroup v2 the launcher may have to move, and init must follow.
 	if s.group, err = limits.Create(in.name, in.loaded.Policy.Limits, in.env); err != nil {
 		return err
@@ -269,7 +272,7 @@ func (s *Sandbox) startCommand(ctx context.Context) error {
 	}
 	var err error
 	spawn := s.spawnRequest(s.argv)
-	s.prepareShell(spawn)
+	spawn.Foreground = s.shellNeedsGroup()
 	s.main, err = s.client.Ask(ctx, wire.Message{ID: wire.MainID, Spawn: spawn})
 	if refusal, ok := errors.AsType[*initproc.Refusal](err); ok && refusal.Code != exitRefused {
 		s.unstarted = refusal
