@@ -20,8 +20,11 @@ func TestCommandHasTheCallersIdentityAndNoPrivilege(t *testing.T) {
 
 func TestCommandHasTheCallersTimerSlack(t *testing.T) {
 	rig.Modes(t, func(t *testing.T, w *rig.World) {
-		const script = "echo slack=$(cat /proc/self/timerslack_ns)"
-		w.Sh(script).OK().Prints(w.Native(script).OK().Hides("slack=\n").Stdout)
+		// Below and above what init adds to its own.
+		for _, slack := range []string{"40000", "3000000"} {
+			run := strings.Join(w.Argv("run", "cat", "/proc/self/timerslack_ns"), " ")
+			w.Native("echo " + slack + " >/proc/self/timerslack_ns && echo slack=$(" + run + ")").OK().Prints("slack=" + slack + "\n")
+		}
 	})
 }
 

@@ -51,7 +51,9 @@ func (s *supervisor) runForker() {
 	s.catchSignals()
 	// Never unlocked: the thread must not run other goroutines once it is confined.
 	runtime.LockOSThread()
-	shiftSlack(-extraSlack) // commands get the caller's own
+	if s.namespaces.Has(PID) {
+		shiftSlack(-extraSlack) // commands get the caller's own; a keeper adds none
+	}
 	for work := range s.forker {
 		work()
 	}
