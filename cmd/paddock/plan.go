@@ -1,7 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -20,8 +23,8 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan [-- COMMAND...]",
 		Short: "Show what a run would enforce, and by which layer",
 		Long: `Compiles the policy for this host and runs nothing. It exits 125 if a run would
-be refused for a rule or a protection; "paddock doctor" tries the limits. Name the
-command to include what an agent needs. Inside a sandbox it shows that sandbox's plan.`,
+be refused for a rule, a protection or a limit. Name the command to include what an
+agent needs. Inside a sandbox it shows that sandbox's plan.`,
 		Example: "  paddock plan\n  paddock plan --role reviewer --json -- claude",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg.Command = args
@@ -40,7 +43,13 @@ command to include what an agent needs. Inside a sandbox it shows that sandbox's
 			if err != nil {
 				return err
 			}
-			return plan.Refusal()
+			if err := plan.Refusal(); err != nil {
+				return err
+			}
+			if enclosure, err := sandbox.Inside(""); enclosure != nil || err != nil {
+				return err // its limits are set
+			}
+			return tryLimits(cmd.Context(), plan.Limits)
 		},
 	}
 	addPolicyFlags(cmd, &cfg)
@@ -70,4 +79,42 @@ func currentPlan(cmd *cobra.Command, cfg sandbox.Config) (*policy.Plan, error) {
 		return nil, err
 	}
 	return enclosure.Plan().ForRole(cfg.Role)
+}
+
+// tryLimits returns why a run could not set its limits. Only trying tells, so it
+// starts an idle sandbox that has nothing but them, in a throw-away home.
+func tryLimits(ctx context.Context, limits policy.Limits) error {
+	var text string
+	if limits.Memory > 0 {
+		text += fmt.Sprintf("limits.memory = \"%d\"\n", limits.Memory)
+	}
+	if limits.CPUs > 0 {
+		text += fmt.Sprintf("limits.cpus = %v\n", limits.CPUs)
+	}
+	if limits.Pids > 0 {
+		text += fmt.Sprintf("limits.pids = %d\n", limits.Pids)
+	}
+	if text == "" {
+		return nil
+	}
+	home, err := os.MkdirTemp("", "paddock-plan-")
+	if err != nil {
+		return fmt.Errorf("cannot try the limits: %w", err)
+	}
+	defer os.RemoveAll(home)
+	cfg := newConfig()
+	cfg.Project = filepath.Join(home, "project")
+	// The user's systemd is found through XDG_RUNTIME_DIR.
+	cfg.Dir, cfg.Env = cfg.Project, []string{"HOME=" + home, "TMPDIR=" + os.TempDir(), "XDG_RUNTIME_DIR=" + os.Getenv("XDG_RUNTIME_DIR")}
+	if err := os.Mkdir(cfg.Project, 0o700); err != nil {
+		return err
+	}
+	if cfg.Policy, err = policy.Parse("limits", []byte("version = 1\n"+text)); err != nil {
+		return err
+	}
+	box, err := sandbox.Start(ctx, cfg)
+	if err == nil {
+		box.Stop(ctx)
+	}
+	return err
 }

@@ -42,7 +42,7 @@ func TestMemoryLimitKillsTheCommandAndSaysSo(t *testing.T) {
 		}
 		w.Policy(`limits.memory = "40MiB"`)
 		result, used = b.measure(script)
-		result.Exits(137).Prints("started").Says("out of memory").Hides("survived")
+		result.Exits(137).Prints("started").Says("out of memory", "40 MiB; limits.memory").Hides("survived")
 		if !used.OOMKilled {
 			t.Errorf("over the limit: %+v", used)
 		}
@@ -66,6 +66,25 @@ func read(folder string, names ...string) string {
 		}
 	}
 	return ""
+}
+
+func TestOutOfMemoryAtAnothersLimitIsNotBlamedOnThePolicy(t *testing.T) {
+	w := rig.New(t)
+	b := delegate(t, w)
+	w.Policy("limits.pids = 64")
+	wait := w.Start(b.shCommand(awaitDone + "; exec workload use-memory 80"))
+	folder := b.awaitCgroups()["memory"]
+	settings := [][2]string{{"memory.limit_in_bytes", "40M"}, {"memory.memsw.limit_in_bytes", "40M"}}
+	if isV2() {
+		settings = [][2]string{{"memory.max", "40M"}, {"memory.swap.max", "0"}}
+	}
+	for _, setting := range settings {
+		if err := os.WriteFile(filepath.Join(folder, setting[0]), []byte(setting[1]), 0); err != nil {
+			t.Error(err)
+		}
+	}
+	w.Write("done", "")
+	wait().Exits(137).Prints("started").Says("out of memory", "sets no memory limit").Hides("survived", "limits.memory")
 }
 
 func TestSwapCountsAndExecJoinsTheSameCgroups(t *testing.T) {
@@ -157,11 +176,22 @@ func TestLimitThatCannotBeSetRefusesTheLaunch(t *testing.T) {
 	for _, limit := range []string{`memory = "1GiB"`, "cpus = 1", "pids = 100"} {
 		w.Policy("limits." + limit)
 		w.Sh("touch ran").Exits(125).Says("cannot enforce", "as root")
+		w.Paddock("plan").Exits(125).Prints("Limits").Says("cannot enforce", "as root")
 	}
 	if w.Exists("ran") {
 		t.Fatal("the command ran")
 	}
 	delegate(t, w).sh("touch ran").OK()
+}
+
+func TestPlanPassesLimitsThatCanBeSet(t *testing.T) {
+	w := rig.New(t)
+	b := delegate(t, w)
+	w.Policy(`limits = { memory = "1.5GiB", cpus = 0.25, pids = 100 }`)
+	w.Run(b.program(w.Argv("plan")...)).OK().Prints("Limits")
+	b.sh("paddock plan").OK().Prints("Limits")
+	w.Policy("limits.timeout = '1m'")
+	w.Paddock("plan").OK().Prints("Limits")
 }
 
 func TestKilledLaunchersCgroupsGoButLiveOnesStay(t *testing.T) {

@@ -26,7 +26,7 @@ type Findings struct {
 	// Strict is whether posture deny and --strict start here.
 	Strict bool `json:"strict"`
 
-	// excepted says that only they get Protections with no exception.
+	// excepted says that Protections have an exception which --strict closes.
 	excepted bool
 }
 
