@@ -80,7 +80,7 @@ func coldBuild(b *testing.B) []figures.Row {
 	p.Write("go.mod", "module example\n\ngo 1.21\n")
 	p.Write("main.go", "package main\n\nimport \"fmt\"\n\nfunc main() { fmt.Println() }\n")
 	return work{
-		name: "Cold go build", target: 1.1, rounds: 3,
+		name: "Cold go build", target: 1.1, rounds: 9,
 		script: "GOCACHE=$OUT/cache GOTMPDIR=$OUT go build -buildvcs=false -o $OUT/program .", check: "$OUT/program",
 	}.in(p)
 }
