@@ -182,7 +182,7 @@ func (r rules) direct(p string) bool {
 // surelyDirect is direct for paddock's own folders. Any other grant may have been absent at launch,
 // or replaced since, and then has no rule in Landlock.
 func (r rules) surelyDirect(p string) bool {
-	return slices.ContainsFunc(r.plan.Private, func(root string) bool { return view.Within(root, p) }) && r.direct(p)
+	return view.WithinAny(r.plan.Private, p) && r.direct(p)
 }
 
 // grantsHostPath reports whether p lies in the project or another write grant.

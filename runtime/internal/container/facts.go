@@ -36,7 +36,7 @@ func AddFolders(f *policy.Facts, p *policy.Policy, mounts Mounts) {
 	denies := append(deniedPaths(f, p, policy.Write), readDenies...)
 	for _, folder := range folders {
 		// A rule does not reach into a private folder from above, so such a folder must not become one.
-		denied := slices.ContainsFunc(denies, func(path string) bool { return view.Within(path, folder) })
+		denied := view.WithinAny(denies, folder)
 		if !denied && state.RealPath(folder) == folder && unix.Access(folder+"/.", unix.W_OK) == nil {
 			f.Private = append(f.Private, folder)
 		}

@@ -54,7 +54,7 @@ func (m Mounts) Scratch(project, home string) (folders, volumes []string) {
 	}
 	for _, mount := range m {
 		path := mount.Mountpoint
-		below := slices.ContainsFunc(folders, func(folder string) bool { return view.Within(folder, path) })
+		below := view.WithinAny(folders, path)
 		if below && !slices.Contains(folders, path) && !view.Within(project, path) {
 			volumes = append(volumes, path)
 		}

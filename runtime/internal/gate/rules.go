@@ -42,7 +42,7 @@ func (r rules) guardsEntry(path, mode string) bool {
 
 // writable reports whether a path lies where the sandbox could write, protected or not.
 func (r rules) writable(path string) bool {
-	if view.Within(r.plan.Project, path) || slices.ContainsFunc(r.plan.GitDirs, func(dir string) bool { return view.Within(dir, path) }) {
+	if view.Within(r.plan.Project, path) || view.WithinAny(r.plan.GitDirs, path) {
 		return true
 	}
 	if r.plan.Host.Namespaces && r.private(path) {
@@ -54,7 +54,7 @@ func (r rules) writable(path string) bool {
 
 // private reports whether a path, as the sandbox saw it, is in one of paddock's own folders.
 func (r rules) private(path string) bool {
-	if view.Within(r.plan.Project, path) || !slices.ContainsFunc(r.plan.Private, func(dir string) bool { return view.Within(dir, path) }) {
+	if view.Within(r.plan.Project, path) || !view.WithinAny(r.plan.Private, path) {
 		return false
 	}
 	d := r.plan.Check(policy.Write, path)

@@ -235,7 +235,7 @@ func (in *inspection) addStoredSubmodules(dir string) {
 }
 
 func (in *inspection) granted(path string) bool {
-	return view.Within(in.project, path) || slices.ContainsFunc(in.repo.GitDirs, func(dir string) bool { return view.Within(dir, path) })
+	return view.Within(in.project, path) || view.WithinAny(in.repo.GitDirs, path)
 }
 
 func (in *inspection) subfolders(dir string) []string {

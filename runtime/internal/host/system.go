@@ -34,7 +34,7 @@ func System(home string) (paths []string, links []view.Mount) {
 	for _, name := range systemNames() {
 		real, way := view.Trace(name)
 		links = append(links, way...)
-		if real == "" || slices.ContainsFunc(paths, func(path string) bool { return view.Within(path, real) }) {
+		if real == "" || view.WithinAny(paths, real) {
 			continue
 		}
 		trees, inner := view.Split(real, holes, view.ListHost)
