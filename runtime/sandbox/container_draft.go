@@ -39,10 +39,9 @@ func draftContainer(c *contained, kernel policy.Host) (*draft, error) {
 		return nil, err
 	}
 	d := &draft{intent: in}
-	facts := policy.Facts{
-		Host: kernel, Project: in.project.Root, Home: in.dirs.Home, Links: in.loaded.Links, IgnoresCase: in.loaded.IgnoresCase,
-		Protected: append(in.loaded.Protected, policy.Protected{Path: container.Dir, Reason: "paddock's own files"}),
-	}
+	facts := in.factsOf(in.loaded)
+	facts.Host = kernel
+	facts.Protected = append(facts.Protected, policy.Protected{Path: container.Dir, Reason: "paddock's own files"})
 	for _, path := range c.Protected {
 		facts.Protected = append(facts.Protected, policy.Protected{Path: state.RealPath(path), Reason: "the host's paddock programs and policy"})
 	}

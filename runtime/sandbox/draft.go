@@ -74,14 +74,21 @@ type draft struct {
 	setupNotices []string
 }
 
+// factsOf is what every plan starts from, be it for a run, a container or the gate.
+func (s *site) factsOf(loaded load.Result) policy.Facts {
+	return policy.Facts{
+		Project: s.project.Root, Home: s.dirs.Home,
+		Links: loaded.Links, Protected: slices.Clone(loaded.Protected), IgnoresCase: loaded.IgnoresCase,
+	}
+}
+
 func (in *intent) compile(kernel policy.Host) (*draft, error) {
 	d := &draft{intent: in}
-	facts := policy.Facts{
-		Host: kernel, Project: in.project.Root, Home: in.dirs.Home, Links: in.loaded.Links, IgnoresCase: in.loaded.IgnoresCase,
-		Off: []string{in.dirs.Config, in.dirs.State, in.dirs.Runtime}, Private: d.layOut(kernel),
-		// The person runs this binary outside, and the agent's hook runs it inside.
-		Protected: append(slices.Clone(in.loaded.Protected), policy.Protected{Path: in.binary, Reason: "the paddock binary"}),
-	}
+	facts := in.factsOf(in.loaded)
+	facts.Host, facts.Private = kernel, d.layOut(kernel)
+	facts.Off = []string{in.dirs.Config, in.dirs.State, in.dirs.Runtime}
+	// The person runs this binary outside, and the agent's hook runs it inside.
+	facts.Protected = append(facts.Protected, policy.Protected{Path: in.binary, Reason: "the paddock binary"})
 	secrets := make(chan []string, 1)
 	go func() { secrets <- host.Secrets() }()
 	facts.System, d.links = host.System(in.dirs.Home)

@@ -65,7 +65,7 @@ func (s *site) gatePlan(request load.Request, repo *gitrepo.Repo) (*policy.Plan,
 	if err != nil {
 		return nil, err
 	}
-	facts := policy.Facts{Project: s.project.Root, Home: s.dirs.Home, Links: loaded.Links, Protected: loaded.Protected, IgnoresCase: loaded.IgnoresCase}
+	facts := s.factsOf(loaded)
 	if repo != nil {
 		repo.AddTo(&facts)
 	}
