@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
 
@@ -40,20 +42,20 @@ func (m *matcher) pins(name string) bool {
 	return slices.ContainsFunc(m.pinned, func(pinned string) bool {
 		end := len(name)
 		return end <= len(pinned) && (end == len(pinned) || pinned[end] == '/' || name == "/") && strings.EqualFold(name, pinned[:end]) ||
-			m.facts.IgnoresCase && glob.Within(commonSpelling(pinned), commonSpelling(name))
+			m.facts.IgnoresCase && abspath.Within(commonSpelling(name), commonSpelling(pinned))
 	})
 }
 
 func (m *matcher) handOver(class int, name string) string {
-	inProject := glob.Within(name, m.facts.Project)
+	inProject := abspath.Within(m.facts.Project, name)
 	if inProject {
 		name = m.short(name)
 	}
-	word := Printable(shellWord(name))
+	word := printable.Text(shellWord(name))
 	if m.facts.Host.Container {
 		return "do it outside the container"
 	}
-	if class == writing && inProject && !glob.Within(name, ".git") {
+	if class == writing && inProject && !abspath.Within(".git", name) {
 		if strings.HasSuffix(name, "/paddock.toml") {
 			return "make worktrees and clones under " + agentCheckouts + "/ instead, or the agent can run `paddock propose " + word + "`"
 		}
@@ -63,11 +65,11 @@ func (m *matcher) handOver(class int, name string) string {
 }
 
 func (m *matcher) remedy(class int, name string) string {
-	if class == deleting && (!m.closed[deleting] || !glob.Within(name, m.facts.Project)) {
+	if class == deleting && (!m.closed[deleting] || !abspath.Within(m.facts.Project, name)) {
 		class = writing
 	}
 	// git never writes just one of its files.
-	if dotGit := path.Join(m.facts.Project, ".git"); glob.Within(name, dotGit) {
+	if dotGit := path.Join(m.facts.Project, ".git"); abspath.Within(dotGit, name) {
 		name = dotGit
 	}
 	// TOML cannot hold a byte that is not UTF-8, which the conversion makes a RuneError.
@@ -96,11 +98,11 @@ func (m *matcher) short(name string) string {
 	switch project, home := m.facts.Project, m.facts.Home; {
 	case name == project:
 		return "."
-	case glob.Within(name, project):
+	case abspath.Within(project, name):
 		if name = strings.TrimPrefix(name[len(project):], "/"); strings.ContainsAny(name[:1], "~$!- ") {
 			return "./" + name
 		}
-	case len(home) > 1 && glob.Within(name, home):
+	case len(home) > 1 && abspath.Within(home, name):
 		return "~" + name[len(home):]
 	}
 	return name
@@ -137,7 +139,7 @@ func (m *matcher) leadsToWritable(dir string) bool {
 		return h.below&grantsWrite != 0 || h.below&grantsRead != 0 && m.projectWritable()
 	}
 	return h.below&grantsWrite != 0 && slices.ContainsFunc(m.grants, func(k *mark) bool {
-		return k.kinds&grantsWrite != 0 && glob.Within(dir, k.pattern.Base)
+		return k.kinds&grantsWrite != 0 && abspath.Within(k.pattern.Base, dir)
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
 
@@ -49,9 +51,9 @@ func (f *Facts) check() error {
 		}
 	}
 	// A container's HOME is not a person's, and an image may well work in it.
-	if f.Project == "/" || glob.Within(f.Home, f.Project) && !f.Host.Container {
+	if f.Project == "/" || abspath.Within(f.Project, f.Home) && !f.Host.Container {
 		return fmt.Errorf("refusing to start: the project would be %s, which is or holds your home folder.\n"+
-			"  Change to the project's own folder, or name it with --project", Printable(f.Project))
+			"  Change to the project's own folder, or name it with --project", printable.Text(f.Project))
 	}
 	return nil
 }
@@ -95,7 +97,7 @@ func (m *matcher) roots() map[string]root {
 		add(f.Project, root{read: true, write: m.projectWritable() || m.check(Write, f.Project).Permits()})
 	}
 	for _, k := range m.grants {
-		inProject := glob.Within(k.pattern.Base, f.Project)
+		inProject := abspath.Within(f.Project, k.pattern.Base)
 		write := k.kinds&grantsWrite != 0 || inProject && m.closed[reading] && m.projectWritable()
 		read := !inProject || m.closed[reading]
 		if k.pattern.Literal() {

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/flattoml"
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
 )
 
 // MaxSize is the size in bytes of the largest policy file that Parse accepts.
@@ -60,7 +61,7 @@ func Parse(file string, data []byte) (*Document, error) {
 		file = "policy"
 	}
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s: a policy may be 1 MiB at most; name folders or use wildcards in place of long lists", Printable(file))
+		return nil, fmt.Errorf("%s: a policy may be 1 MiB at most; name folders or use wildcards in place of long lists", printable.Text(file))
 	}
 	text := flattoml.Decode(data)
 	p := parser{doc: &Document{file: file, text: string(text)}}

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
 
@@ -122,11 +124,11 @@ func (m *matcher) placeInWorktrees(r Rule) (patterns []glob.Pattern) {
 	}
 	exempt := path.Join(m.facts.Project, agentCheckouts)
 	for _, dir := range m.facts.Worktrees {
-		if r.File == "" && glob.Within(dir, exempt) {
+		if r.File == "" && abspath.Within(exempt, dir) {
 			continue
 		}
 		for _, pattern := range glob.Locate(r.Pattern, dir, m.facts.Home) {
-			if glob.Within(pattern.Base, dir) {
+			if abspath.Within(dir, pattern.Base) {
 				patterns = append(patterns, pattern)
 			}
 		}
@@ -173,7 +175,7 @@ func (m *matcher) placeException(r Rule, linked []string) []glob.Pattern {
 	patterns := glob.Locate(r.Pattern, m.facts.Project, m.facts.Home)
 	for _, pattern := range patterns {
 		for _, dir := range linked {
-			if glob.Within(pattern.Base, dir) {
+			if abspath.Within(dir, pattern.Base) {
 				patterns = append(patterns, glob.Pattern{Base: path.Join(m.facts.Links[dir], pattern.Base[len(dir):]), Rest: pattern.Rest})
 			}
 		}
@@ -197,7 +199,7 @@ func (m *matcher) addRule(r *Rule, except *glob.Trie[int]) {
 	for _, pattern := range m.place(r.Pattern) {
 		k := newMark(kinds, pattern)
 		k.class, k.rule, k.except, k.decision = class, r, except, decision
-		if r.Action == Allow && glob.Within(pattern.Base, m.facts.Project) {
+		if r.Action == Allow && abspath.Within(m.facts.Project, pattern.Base) {
 			m.closed[class] = true
 		}
 		if _, isLink := m.facts.Links[pattern.Base]; r.grants() && !isLink {
@@ -211,7 +213,7 @@ func (m *matcher) addRule(r *Rule, except *glob.Trie[int]) {
 		if r.Action == Deny {
 			m.addSpellings(k)
 			m.anchorAbove(pattern)
-		} else if r.grants() && glob.Within(pattern.Base, m.facts.Project) {
+		} else if r.grants() && abspath.Within(m.facts.Project, pattern.Base) {
 			// A link in place of a granted folder would carry the grant elsewhere in the next run.
 			m.anchor(pattern.Base)
 		}
@@ -227,7 +229,7 @@ func (m *matcher) anchorRoleGrants() {
 					continue
 				}
 				for _, pattern := range m.place(r.Pattern) {
-					if glob.Within(pattern.Base, m.facts.Project) {
+					if abspath.Within(m.facts.Project, pattern.Base) {
 						m.anchor(pattern.Base)
 					}
 				}
@@ -274,7 +276,7 @@ func (m *matcher) addProtected(exceptions map[listID]*glob.Trie[int]) {
 	for _, p := range m.facts.Protected {
 		d := Decision{Action: Deny, Protected: true, Rule: protectedBuiltIn}
 		if p.Reason != "" {
-			d.Rule = "protected (built in: " + Printable(p.Reason) + ")"
+			d.Rule = "protected (built in: " + printable.Text(p.Reason) + ")"
 		}
 		add(isProtected, glob.Pattern{Base: p.Path}, d)
 	}

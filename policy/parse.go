@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/endpoint"
 	"github.com/paddock-sandbox/paddock/policy/internal/flattoml"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
@@ -39,7 +40,7 @@ func (p *parser) errorAt(line int, err error) error {
 	if len(message) > 600 {
 		message = message[:300] + " ... " + message[len(message)-250:]
 	}
-	return fmt.Errorf("%s: %s", place(p.doc.file, line), Printable(message))
+	return fmt.Errorf("%s: %s", place(p.doc.file, line), printable.Text(message))
 }
 
 func (p *parser) entry(e flattoml.Entry) error {
@@ -105,7 +106,7 @@ func (p *parser) role(name string) (*section, error) {
 	if s := p.doc.roles[name]; s != nil {
 		return s, nil
 	}
-	if name == "" || len(name) > 128 || Printable(name) != name {
+	if name == "" || len(name) > 128 || printable.Text(name) != name {
 		return nil, fmt.Errorf("%q cannot name a role; use up to 128 printable characters", name)
 	}
 	if len(p.doc.roles) == maxRoles {

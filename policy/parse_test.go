@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -143,7 +144,7 @@ func TestBadInputNamesPlaceAndFix(t *testing.T) {
 
 func TestPrintable(t *testing.T) {
 	for text, want := range map[string]string{"é a": "é a", "a\x1b[2J\n": `a\x1b[2J\n`, "\u202eb\u009b": `\u202eb\u009b`, "\xff": `\xff`} {
-		if got := policy.Printable(text); got != want {
+		if got := printable.Text(text); got != want {
 			t.Errorf("%q: got %s", text, got)
 		}
 	}
@@ -159,7 +160,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		doc, err := policy.Parse("p.toml", []byte(text))
 		if err != nil {
-			if message := err.Error(); !strings.HasPrefix(message, "p.toml") || policy.Printable(message) != message {
+			if message := err.Error(); !strings.HasPrefix(message, "p.toml") || printable.Text(message) != message {
 				t.Fatalf("the error %q has no place, or is not safe to print", message)
 			}
 			return

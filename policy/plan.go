@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
 )
 
 // Host is what a kernel allows, found by trying.

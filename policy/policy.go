@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/printable"
 )
 
 // Action is the answer of a rule or a posture.
@@ -96,14 +98,14 @@ func listKey(c Class, a Action) string {
 
 // String gives the rule and its place, safe to print: write.deny "gen/**" (paddock.toml:7).
 func (r Rule) String() string {
-	return Printable(r.key()) + " " + strconv.Quote(r.Pattern) + " (" + place(r.File, r.Line) + ")"
+	return printable.Text(r.key()) + " " + strconv.Quote(r.Pattern) + " (" + place(r.File, r.Line) + ")"
 }
 
 func place(file string, line int) string {
 	if file == "" {
 		return "built in"
 	}
-	return Printable(file) + ":" + strconv.Itoa(line)
+	return printable.Text(file) + ":" + strconv.Itoa(line)
 }
 
 // Decision is the answer to one question, with its reason.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/printable"
 )
 
 // State says how far a protection holds.
@@ -129,7 +131,7 @@ func (p *Plan) assessReads() Protection {
 	case !h.landlock():
 		return lost("", "your files can be read", h.noLandlock())
 	case p.needsMasks() != "":
-		return lost("Landlock", "what is denied inside "+Printable(p.needsMasks())+" stays readable", h.noNamespaces())
+		return lost("Landlock", "what is denied inside "+printable.Text(p.needsMasks())+" stays readable", h.noNamespaces())
 	default:
 		return held("Landlock")
 	}

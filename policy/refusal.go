@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
 
@@ -13,7 +15,7 @@ import (
 // is deny or Strict is set and any protection is not enforced.
 func (p *Plan) Refusal() error {
 	if h := p.Host; p.Posture == Deny && !h.landlock() {
-		need := `posture "deny" needs Landlock, which this kernel (` + Printable(h.Kernel) + `) lacks`
+		need := `posture "deny" needs Landlock, which this kernel (` + printable.Text(h.Kernel) + `) lacks`
 		if h.LandlockABI == 1 {
 			need += " in a usable version"
 		}
@@ -92,7 +94,7 @@ func (p *Plan) unenforceable() (string, lack) {
 		return "delete.allow", h.noBroker()
 	}
 	if root := p.needsMasks(); root != "" && !h.Namespaces && !unconfined {
-		return "the grant of " + Printable(root) + " without the denied paths inside it", h.noNamespaces()
+		return "the grant of " + printable.Text(root) + " without the denied paths inside it", h.noNamespaces()
 	}
 	return "", lack{}
 }
@@ -109,18 +111,18 @@ func beyondRules(c Class, p glob.Pattern) bool {
 	entry, inProc := strings.CutPrefix(p.Base, "/proc/")
 	entry, _, _ = strings.Cut(entry, "/")
 	perProcess := inProc && (strings.HasSuffix(entry, "self") || strings.Trim(entry, "0123456789") == "")
-	return perProcess || !p.Literal() && (glob.Within(p.Base, "/proc") || glob.Within(p.Base, "/sys"))
+	return perProcess || !p.Literal() && (abspath.Within("/proc", p.Base) || abspath.Within("/sys", p.Base))
 }
 
 func isWildcard(p glob.Pattern) bool { return !p.Literal() }
 
 func (m *matcher) isProjectWildcard(p glob.Pattern) bool {
-	return isWildcard(p) && glob.Within(p.Base, m.facts.Project)
+	return isWildcard(p) && abspath.Within(m.facts.Project, p.Base)
 }
 
 func (m *matcher) overlaps(r Rule, roots []string) bool {
 	return slices.ContainsFunc(m.place(r.Pattern), func(p glob.Pattern) bool {
-		return slices.ContainsFunc(roots, func(root string) bool { return glob.Within(p.Base, root) || glob.Within(root, p.Base) })
+		return slices.ContainsFunc(roots, func(root string) bool { return abspath.Within(root, p.Base) || abspath.Within(p.Base, root) })
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/printable"
 )
 
 // maxListed keeps the summary small enough for a prompt whatever the policy's size.
@@ -138,7 +140,7 @@ func code(text string) string {
 	if len(text) > 200 {
 		text = text[:200] + "..."
 	}
-	text, fence := Printable(text), "`"
+	text, fence := printable.Text(text), "`"
 	for strings.Contains(text, fence) {
 		fence += "`"
 	}

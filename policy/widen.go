@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/endpoint"
 )
 
@@ -47,7 +48,7 @@ func (p *Policy) checkNarrowing(f Facts) error {
 		}
 		if found := Widenings(p.Layers[:i+1], Options{}, f); len(found) > 0 {
 			return fmt.Errorf("refusing to start: %s may only narrow the policy below it, but it widens it:\n    %s\n"+
-				"  Remove that, or move it to the policy below", Printable(d.file), strings.Join(found[:min(len(found), 20)], "\n    "))
+				"  Remove that, or move it to the policy below", printable.Text(d.file), strings.Join(found[:min(len(found), 20)], "\n    "))
 		}
 	}
 	return nil
@@ -73,7 +74,7 @@ func (c *comparison) setting(key, value string) {
 			line += " for the role " + role
 		}
 	}
-	c.found = append(c.found, Printable(line))
+	c.found = append(c.found, printable.Text(line))
 }
 
 type ruleID struct {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/glob"
 )
 
@@ -17,7 +19,7 @@ func (c *comparison) paths(classes ...Class) {
 			}
 			line := r.String()
 			if !slices.ContainsFunc(glob.Locate(r.Pattern, project.Base, c.upper.facts.Home), func(p glob.Pattern) bool { return p.Base == pattern.Base }) {
-				line += ", a link to " + Printable(pattern.Base)
+				line += ", a link to " + printable.Text(pattern.Base)
 			}
 			c.found = append(c.found, line)
 			break
@@ -76,7 +78,7 @@ func (c *comparison) hiddenSettings() {
 	f := c.upper.facts
 	for _, r := range c.added(func(r Rule) bool { return r.Class == Read && r.Action == Deny }) {
 		for _, pattern := range c.upper.place(r.Pattern) {
-			if glob.Within(pattern.Base, f.Project) {
+			if abspath.Within(f.Project, pattern.Base) {
 				continue
 			}
 			var one glob.Trie[bool]
@@ -87,7 +89,7 @@ func (c *comparison) hiddenSettings() {
 				one.Match(name, func(bool) { hides = true })
 				// Files in these folders count under any name.
 				if dir := path.Dir(name); strings.HasSuffix(dir, ".d") || path.Base(dir) == "rules" {
-					hides = hides || glob.Within(pattern.Base, dir)
+					hides = hides || abspath.Within(dir, pattern.Base)
 				}
 			}
 			if hides {

@@ -8,9 +8,11 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/policy"
 )
 
-func confined(f Filters, act func(listener int) error) error {
+func confined(f policy.Filters, act func(listener int) error) error {
 	return onDisposableThread(func() error {
 		listener, err := Load(f)
 		if err != nil {
@@ -51,17 +53,17 @@ func TestSupport(t *testing.T) {
 	if mode, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); err != nil || mode != 0 {
 		t.Errorf("the caller is in seccomp mode %d (%v)", mode, err)
 	}
-	if err := confined(Filters{}, func(int) error { return tryListener() }); err != nil {
+	if err := confined(policy.Filters{}, func(int) error { return tryListener() }); err != nil {
 		t.Errorf("under a plain filter: %v", err)
 	}
-	if err := confined(Filters{Broker: true}, func(int) error { return tryListener() }); !errors.Is(err, unix.EBUSY) {
+	if err := confined(policy.Filters{Broker: true}, func(int) error { return tryListener() }); !errors.Is(err, unix.EBUSY) {
 		t.Errorf("under a listener: got %v, want EBUSY", err)
 	}
 }
 
 func BenchmarkLoad(b *testing.B) {
 	for b.Loop() {
-		if err := confined(Filters{Broker: true}, func(int) error { return nil }); err != nil {
+		if err := confined(policy.Filters{Broker: true}, func(int) error { return nil }); err != nil {
 			b.Fatal(err)
 		}
 	}

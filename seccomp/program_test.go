@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/seccomp/internal/emulate"
 	"github.com/paddock-sandbox/paddock/seccomp/internal/program"
 	"github.com/paddock-sandbox/paddock/seccomp/internal/rules"
@@ -24,9 +25,9 @@ func eachArch(t *testing.T, test func(t *testing.T, arch rules.Arch, numbers map
 	}
 }
 
-func emulated(t *testing.T, arch rules.Arch, f Filters) func(emulate.Call) program.Verdict {
+func emulated(t *testing.T, arch rules.Arch, f policy.Filters) func(emulate.Call) program.Verdict {
 	t.Helper()
-	filter, err := program.Link(arch.Name, f.stages()...)
+	filter, err := program.Link(arch.Name, stagesOf(f)...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,11 +44,11 @@ func emulated(t *testing.T, arch rules.Arch, f Filters) func(emulate.Call) progr
 	}
 }
 
-func everyFilters() []Filters {
-	var all []Filters
+func everyFilters() []policy.Filters {
+	var all []policy.Filters
 	for n := range 1 << 7 {
 		bit := func(i int) bool { return n>>i&1 == 1 }
-		all = append(all, Filters{bit(0), bit(1), bit(2), bit(3), bit(4), bit(5), bit(6)})
+		all = append(all, policy.Filters{Broker: bit(0), Sockets: bit(1), Signals: bit(2), Processes: bit(3), IPC: bit(4), Tracing: bit(5), Dumpable: bit(6)})
 	}
 	return all
 }
@@ -91,11 +92,11 @@ func TestVerdicts(t *testing.T) {
 		eperm, enosys = program.Errno(unix.EPERM), program.Errno(unix.ENOSYS)
 		noFamily      = program.Errno(unix.EAFNOSUPPORT)
 		unsupported   = program.Errno(unix.EOPNOTSUPP)
-		base, broker  = Filters{}, Filters{Broker: true}
-		guarded       = Filters{Broker: true, Sockets: true, Signals: true, Processes: true, IPC: true}
+		base, broker  = policy.Filters{}, policy.Filters{Broker: true}
+		guarded       = policy.Filters{Broker: true, Sockets: true, Signals: true, Processes: true, IPC: true}
 	)
 	cases := []struct {
-		filters Filters
+		filters policy.Filters
 		calls   string
 		args    args
 		want    program.Verdict
@@ -146,13 +147,13 @@ func TestVerdicts(t *testing.T) {
 		{guarded, "prlimit64 sched_setaffinity", args{1}, notify},
 		{guarded, "setpriority", args{unix.PRIO_PROCESS, 1}, notify},
 		{guarded, "mq_open mq_unlink", args{}, enosys},
-		{Filters{Sockets: true}, "socket", args{unix.AF_INET6, unix.SOCK_DGRAM}, program.Errno(unix.EPROTONOSUPPORT)},
-		{Filters{Signals: true}, "kill", args{high}, eperm},
-		{Filters{Signals: true}, "kill", args{1}, allow},
-		{Filters{IPC: true}, "shmat", args{}, enosys},
-		{Filters{Tracing: true}, "ptrace process_vm_writev pidfd_getfd", args{}, eperm},
-		{Filters{Dumpable: true}, "prctl", args{high | unix.PR_SET_DUMPABLE, 0}, program.Errno(0)},
-		{Filters{Dumpable: true}, "prctl", args{unix.PR_SET_DUMPABLE, 1}, allow},
+		{policy.Filters{Sockets: true}, "socket", args{unix.AF_INET6, unix.SOCK_DGRAM}, program.Errno(unix.EPROTONOSUPPORT)},
+		{policy.Filters{Signals: true}, "kill", args{high}, eperm},
+		{policy.Filters{Signals: true}, "kill", args{1}, allow},
+		{policy.Filters{IPC: true}, "shmat", args{}, enosys},
+		{policy.Filters{Tracing: true}, "ptrace process_vm_writev pidfd_getfd", args{}, eperm},
+		{policy.Filters{Dumpable: true}, "prctl", args{high | unix.PR_SET_DUMPABLE, 0}, program.Errno(0)},
+		{policy.Filters{Dumpable: true}, "prctl", args{unix.PR_SET_DUMPABLE, 1}, allow},
 	}
 	eachArch(t, func(t *testing.T, arch rules.Arch, numbers map[string]uint32) {
 		for _, c := range cases {
@@ -170,7 +171,7 @@ func TestVerdicts(t *testing.T) {
 func TestOtherABIsAreKilled(t *testing.T) {
 	const x32 = 0x40000000
 	eachArch(t, func(t *testing.T, arch rules.Arch, _ map[string]uint32) {
-		run := emulated(t, arch, Filters{Broker: true})
+		run := emulated(t, arch, policy.Filters{Broker: true})
 		for number := range uint32(600) {
 			for _, c := range []emulate.Call{
 				{Arch: unix.AUDIT_ARCH_I386, Number: number},
@@ -187,7 +188,7 @@ func TestOtherABIsAreKilled(t *testing.T) {
 
 func TestOptionsOnlyTighten(t *testing.T) {
 	eachArch(t, func(t *testing.T, arch rules.Arch, _ map[string]uint32) {
-		base := emulated(t, arch, Filters{})
+		base := emulated(t, arch, policy.Filters{})
 		for _, f := range everyFilters() {
 			run := emulated(t, arch, f)
 			for number := range uint32(500) {

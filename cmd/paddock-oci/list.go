@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 )
 
 func newListCommand(g *globals) *cobra.Command {
@@ -37,7 +37,7 @@ func newListCommand(g *globals) *cobra.Command {
 			fmt.Fprintln(table, "ID\tPID\tSTATUS\tBUNDLE\tCREATED\tOWNER")
 			for _, s := range states {
 				fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n",
-					s.ID, s.Pid, s.Status, policy.Printable(s.Bundle), s.Created.Format(time.RFC3339Nano), s.Owner)
+					s.ID, s.Pid, s.Status, printable.Text(s.Bundle), s.Created.Format(time.RFC3339Nano), s.Owner)
 			}
 			return table.Flush()
 		},

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/export"
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -48,7 +48,7 @@ keeping the rest. What it wrote for the other agent is removed.`,
 				return printJSON(cmd, report)
 			}
 			for _, file := range report.Files {
-				fmt.Fprintf(cmd.OutOrStdout(), "%-9s  %s\n", file.Action, policy.Printable(file.Path))
+				fmt.Fprintf(cmd.OutOrStdout(), "%-9s  %s\n", file.Action, printable.Text(file.Path))
 			}
 			for _, notice := range report.Notices {
 				fmt.Fprintln(cmd.ErrOrStderr(), "paddock:", notice)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/dirfs"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
@@ -107,7 +108,7 @@ func guarded(patience time.Duration, step func() hook.Verdict) hook.Verdict {
 }
 
 func hookFailure(err error) hook.Verdict {
-	return hook.Verdict{Action: policy.Deny, Rule: "hook failure", Reason: "refused, because the hook failed: " + policy.Printable(err.Error())}
+	return hook.Verdict{Action: policy.Deny, Rule: "hook failure", Reason: "refused, because the hook failed: " + printable.Text(err.Error())}
 }
 
 func answerHook(cmd *cobra.Command, verdict hook.Verdict) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/starter"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
@@ -49,7 +50,7 @@ own settings. It copies no credentials, runs nothing, and never replaces a file.
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. `paddock plan` shows its effect.\n", policy.Printable(path))
+			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. `paddock plan` shows its effect.\n", printable.Text(path))
 			if len(review.Widenings)+len(review.Links) > 0 {
 				printReview(cmd, review)
 			}

@@ -18,7 +18,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/internal/buildinfo"
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	_ "github.com/paddock-sandbox/paddock/runtime/subprocess"
 )
 
 // exitRefused is the status when paddock itself refuses or fails.

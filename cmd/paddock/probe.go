@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -94,6 +94,6 @@ func printProbe(cmd *cobra.Command, probe prober, path string, asJSON bool) erro
 	if result.Rule != "" {
 		result.Detail += "; " + result.Rule
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%-8s  %s  (%s)\n", result.Outcome, policy.Printable(path), policy.Printable(result.Detail))
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%-8s  %s  (%s)\n", result.Outcome, printable.Text(path), printable.Text(result.Detail))
 	return err
 }

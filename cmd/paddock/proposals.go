@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -45,10 +45,10 @@ you were shown. Applying is refused if the file has changed since.`,
 			return p.Diff, nil
 		}),
 		v.onOne("apply", "Write a proposal to its file", func(p sandbox.Proposal) (string, error) {
-			return p.Diff + "applied to " + policy.Printable(p.Path) + "\n", p.Apply()
+			return p.Diff + "applied to " + printable.Text(p.Path) + "\n", p.Apply()
 		}),
 		v.onOne("drop", "Forget a proposal", func(p sandbox.Proposal) (string, error) {
-			return "dropped the proposal for " + policy.Printable(p.Path) + "\n", p.Drop()
+			return "dropped the proposal for " + printable.Text(p.Path) + "\n", p.Drop()
 		}),
 	)
 	return cmd
@@ -67,7 +67,7 @@ func (v *proposalVerbs) list(cmd *cobra.Command, _ []string) error {
 		fmt.Fprintln(table, "no proposals are waiting")
 	}
 	for _, p := range pending {
-		fmt.Fprintf(table, "%s\t%s\t%s", p.ID, p.Created.Local().Format("2006-01-02 15:04"), policy.Printable(p.Path))
+		fmt.Fprintf(table, "%s\t%s\t%s", p.ID, p.Created.Local().Format("2006-01-02 15:04"), printable.Text(p.Path))
 		if p.Obstacle != "" {
 			fmt.Fprintf(table, "\t(%s)", p.Obstacle)
 		}
@@ -106,7 +106,7 @@ func (v *proposalVerbs) complete(_ *cobra.Command, args []string, _ string) (ids
 	if len(args) == 0 {
 		pending, _ := sandbox.Proposals(v.cfg)
 		for _, p := range pending {
-			ids = append(ids, p.ID+"\t"+policy.Printable(p.Path))
+			ids = append(ids, p.ID+"\t"+printable.Text(p.Path))
 		}
 	}
 	return ids, cobra.ShellCompDirectiveNoFileComp

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -39,7 +39,7 @@ It prints the proposal's id.`,
 				return err
 			}
 			fmt.Fprintf(cmd.ErrOrStderr(), "paddock: %s is unchanged until a person reviews this, outside the sandbox: paddock proposals show %s\n",
-				policy.Printable(args[0]), id)
+				printable.Text(args[0]), id)
 			if asJSON {
 				return printJSON(cmd, map[string]string{"id": id})
 			}

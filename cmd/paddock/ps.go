@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -46,5 +46,5 @@ func cell(text string) string {
 	if text == "" {
 		return "-"
 	}
-	return policy.Printable(text)
+	return printable.Text(text)
 }

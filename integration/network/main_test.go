@@ -17,8 +17,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 )
 
 // remote is where the test names lead. NO_PROXY does not cover them, so

@@ -8,8 +8,9 @@ import (
 	"net"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 )
 
 // gitServer answers every ssh session with the repository of origin.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/projectors/claude"
@@ -79,7 +80,7 @@ func TestInexpressiblePathIsReported(t *testing.T) {
 		if data := string(p.Files["settings.json"]); strings.Contains(data, "Edit(") {
 			t.Errorf("%q was written as a rule: %s", root, data)
 		}
-		if len(p.Notices) != 1 || !strings.Contains(p.Notices[0], policy.Printable(root+"/gen")) {
+		if len(p.Notices) != 1 || !strings.Contains(p.Notices[0], printable.Text(root+"/gen")) {
 			t.Errorf("%q: notices %q", root, p.Notices)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/internal/rules"
 )
@@ -86,7 +87,7 @@ func (w *ruleWriter) add(action policy.Action, rule string) {
 }
 
 func (w *ruleWriter) skip(subject string) {
-	if quoted := `"` + policy.Printable(subject) + `"`; !slices.Contains(w.skipped, quoted) {
+	if quoted := `"` + printable.Text(subject) + `"`; !slices.Contains(w.skipped, quoted) {
 		w.skipped = append(w.skipped, quoted)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
 	"github.com/paddock-sandbox/paddock/projectors/internal/judge"
@@ -65,7 +66,7 @@ func Decide(payload io.Reader, c Config) Verdict {
 	}
 	j, err := judge.New(judge.Config{Run: c.Plan, Tree: tree, Home: c.Home, Temp: c.Temp, Fenced: c.Fenced}, call.Subagent)
 	if err != nil {
-		verdict.Rule, verdict.Reason = "bad plan", "refused: "+policy.Printable(err.Error())
+		verdict.Rule, verdict.Reason = "bad plan", "refused: "+printable.Text(err.Error())
 		return verdict
 	}
 	found := j.Judge(call)
@@ -74,12 +75,12 @@ func Decide(payload io.Reader, c Config) Verdict {
 	if verdict.Role != "" {
 		who = fmt.Sprintf("role %q", verdict.Role)
 	}
-	act, rule := policy.Printable(found.Act), policy.Printable(found.Rule)
+	act, rule := printable.Text(found.Act), printable.Text(found.Rule)
 	switch {
 	case found.Action == policy.Deny:
 		verdict.Remedy = found.Remedy
 		verdict.Reason = fmt.Sprintf("%s may not %s\n  rule: %s\n  instead: %s", who, act, rule,
-			policy.Printable(cmp.Or(found.Remedy, "do without it, or tell the person what is needed")))
+			printable.Text(cmp.Or(found.Remedy, "do without it, or tell the person what is needed")))
 	case found.Action == policy.Ask && (c.Agent == "claude" || codexAsks(c, call)):
 		verdict.agentAsks = c.Agent != "claude"
 		verdict.Reason = fmt.Sprintf("%s needs approval to %s: %s", who, act, rule)

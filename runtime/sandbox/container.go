@@ -8,20 +8,20 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/container"
-	"github.com/paddock-sandbox/paddock/runtime/internal/control"
-	"github.com/paddock-sandbox/paddock/runtime/internal/host"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/container"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/host"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
-
-const exitNotFound = 127
 
 // contained is what sets apart a sandbox whose launcher is a container's first process.
 type contained struct {
 	*container.Process
 	*container.Request
 }
+
+func init() { dispatchContainer() }
 
 // dispatchContainer never returns if paddock-oci started this process.
 func dispatchContainer() {
@@ -37,7 +37,7 @@ func dispatchContainer() {
 	process, err := container.Adopt(os.Args[1], os.Args[2])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "paddock:", err)
-		os.Exit(exitRefused)
+		os.Exit(wire.ExitRefused)
 	}
 	os.Exit(run(process))
 }
@@ -48,7 +48,7 @@ func runContainer(process *container.Process) int {
 	err := s.buildInContainer(process)
 	<-process.Catching
 	if answerEngine(process, err) != nil || err != nil {
-		return exitRefused
+		return wire.ExitRefused
 	}
 	started := make(chan error, 1)
 	go func() {
@@ -73,7 +73,7 @@ func runContainer(process *container.Process) int {
 	}
 	if err != nil {
 		s.say("waiting for the container's start: %v", err)
-		return exitRefused
+		return wire.ExitRefused
 	}
 	return s.runInContainer()
 }
@@ -93,7 +93,7 @@ func answerEngine(process *container.Process, err error) error {
 }
 
 func explainUnrunnable(program string, err error) error {
-	if refusal, ok := errors.AsType[*initproc.Refusal](err); ok && refusal.Code == exitNotFound {
+	if refusal, ok := errors.AsType[*initctl.Refusal](err); ok && refusal.Code == wire.ExitNotFound {
 		// Engines pick their exit status by these words.
 		return fmt.Errorf("exec: %q: executable file not found in $PATH", program)
 	}
@@ -151,7 +151,7 @@ func (s *Sandbox) buildInContainer(process *container.Process) (err error) {
 }
 
 func startContainerInit(stdio [3]*os.File) trial {
-	process, err := initproc.StartInContainer(container.Program, stdio)
+	process, err := initctl.StartInContainer(container.Program, stdio)
 	if err != nil {
 		return trial{err: fmt.Errorf("cannot start paddock's init in the container: %w", err)}
 	}
@@ -178,10 +178,10 @@ func (s *Sandbox) runInContainer() int {
 	var err error
 	if s.main, err = s.client.Ask(context.Background(), wire.Message{ID: wire.MainID, Spawn: spawn}, s.contained.Files...); err != nil {
 		s.say("%v", err)
-		if refusal, ok := errors.AsType[*initproc.Refusal](err); ok {
+		if refusal, ok := errors.AsType[*initctl.Refusal](err); ok {
 			return refusal.Code
 		}
-		return exitRefused
+		return wire.ExitRefused
 	}
 	wire.CloseAll(s.contained.Files[3:])
 	go func() {

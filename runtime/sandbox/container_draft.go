@@ -10,14 +10,15 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/agent"
-	"github.com/paddock-sandbox/paddock/runtime/internal/container"
-	"github.com/paddock-sandbox/paddock/runtime/internal/egress"
-	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
-	"github.com/paddock-sandbox/paddock/runtime/internal/load"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/agent"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/container"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -43,7 +44,7 @@ func draftContainer(c *contained, kernel policy.Host) (*draft, error) {
 	facts.Host = kernel
 	facts.Protected = append(facts.Protected, policy.Protected{Path: container.Dir, Reason: "paddock's own files"})
 	for _, path := range c.Protected {
-		facts.Protected = append(facts.Protected, policy.Protected{Path: state.RealPath(path), Reason: "the host's paddock programs and policy"})
+		facts.Protected = append(facts.Protected, policy.Protected{Path: abspath.Real(path), Reason: "the host's paddock programs and policy"})
 	}
 	if err := container.CheckGrants(&facts, in.loaded.Policy, mounts); err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func containerIntent(c *contained) (*intent, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.dirs = state.Dirs{Home: state.RealPath(filepath.Join("/", s.env.Get("HOME"))), State: container.Dir + "/state", Runtime: container.Dir + "/run"}
+	s.dirs = state.Dirs{Home: abspath.Real(filepath.Join("/", s.env.Get("HOME"))), State: container.Dir + "/state", Runtime: container.Dir + "/run"}
 	s.project = s.dirs.Project(root)
 
 	in := &intent{site: s, name: "container", binary: container.Program, contained: c}

@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/container"
-	"github.com/paddock-sandbox/paddock/runtime/internal/control"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/container"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -20,17 +20,17 @@ func joinContainer(process *container.Process) int {
 	call, err := askToJoin(process)
 	<-process.Catching
 	if answerEngine(process, err) != nil || err != nil {
-		return exitRefused
+		return wire.ExitRefused
 	}
 	wire.CloseAll(process.Files)
 	code, err := follow(context.Background(), call, process.Signals, func() bool { return false })
 	if err != nil {
-		return exitRefused
+		return wire.ExitRefused
 	}
 	return code
 }
 
-func askToJoin(process *container.Process) (*initproc.Call, error) {
+func askToJoin(process *container.Process) (*initctl.Call, error) {
 	request, err := container.ReadRequest(process.Channel)
 	if err != nil {
 		return nil, err
@@ -49,12 +49,12 @@ func askToJoin(process *container.Process) (*initproc.Call, error) {
 		return nil, fmt.Errorf("the container's sandbox did not answer: %w", err)
 	}
 	spawn := &wire.Spawn{Argv: request.Args, Env: request.Env, Dir: dir, Controlling: process.Terminal}
-	call, err := initproc.NewClient(wire.New(socket), func(*wire.Events) {}).Ask(context.Background(), wire.Message{Spawn: spawn}, process.Files...)
+	call, err := initctl.NewClient(wire.New(socket), func(*wire.Events) {}).Ask(context.Background(), wire.Message{Spawn: spawn}, process.Files...)
 	return call, explainUnrunnable(request.Args[0], err)
 }
 
 // startContainerExtra gives an exec its own environment, with what the proxy and the agent added to the first process's.
-func (s *Sandbox) startContainerExtra(asked *wire.Spawn, files []*os.File) (*initproc.Call, error) {
+func (s *Sandbox) startContainerExtra(asked *wire.Spawn, files []*os.File) (*initctl.Call, error) {
 	if asked == nil || len(asked.Argv) == 0 || len(files) < 3 {
 		return nil, errors.New("exec needs a command and three streams")
 	}

@@ -7,14 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/agent"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
-	"github.com/paddock-sandbox/paddock/runtime/internal/host"
-	"github.com/paddock-sandbox/paddock/runtime/internal/load"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
-	"github.com/paddock-sandbox/paddock/runtime/internal/toolchain"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/agent"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/host"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/toolchain"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -64,7 +66,7 @@ type draft struct {
 	layout state.Layout
 	// shm stands in for /dev/shm where that cannot be a mount.
 	shm   string
-	links []view.Mount
+	links []wire.Mount
 	repo  *gitrepo.Repo
 	tools toolchain.Needs
 	needs agent.Needs
@@ -139,11 +141,11 @@ func (d *draft) layOut(kernel policy.Host) []string {
 
 func (s *site) tempParent() string {
 	if dir := s.env.Get("TMPDIR"); filepath.IsAbs(dir) {
-		if real, err := realFolder(dir); err == nil && !view.Within(s.project.Root, real) {
+		if real, err := realFolder(dir); err == nil && !abspath.Within(s.project.Root, real) {
 			return real
 		}
 	}
-	return state.RealPath("/tmp")
+	return abspath.Real("/tmp")
 }
 
 func scratchFolders() []string { return []string{"/tmp", "/var/tmp", "/dev/shm"} }
@@ -155,7 +157,7 @@ func (d *draft) agentLaunch() agent.Launch {
 
 // workDir is where the command starts: the caller's folder, unless that is outside the project.
 func (s *site) workDir() string {
-	if view.Within(s.project.Root, s.dir) {
+	if abspath.Within(s.project.Root, s.dir) {
 		return s.dir
 	}
 	return s.project.Root
@@ -169,7 +171,7 @@ func (d *draft) notices() []string {
 	if d.repo != nil {
 		for _, withheld := range d.repo.Withheld {
 			if !d.plan.Check(policy.Read, withheld.Path).Permits() {
-				notices = append(notices, fmt.Sprintf("git wants %s, which stays hidden: %s", policy.Printable(withheld.Path), withheld.Advice))
+				notices = append(notices, fmt.Sprintf("git wants %s, which stays hidden: %s", printable.Text(withheld.Path), withheld.Advice))
 			}
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
 )
 
 // insideVariable names the per-run folder inside a sandbox.

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/control"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -47,11 +47,11 @@ func (l Live) Exec(ctx context.Context, cfg Config) (int, error) {
 	}
 	signals := make(chan os.Signal, 16)
 	if cfg.RelaySignals {
-		signal.Notify(signals, initproc.Relayed()...)
+		signal.Notify(signals, wire.RelayedSignals()...)
 		defer signal.Stop(signals)
 	}
-	call, err := initproc.NewClient(wire.New(socket), func(*wire.Events) {}).Ask(ctx, wire.Message{Spawn: spawn}, stdio...)
-	if refusal, ok := errors.AsType[*initproc.Refusal](err); ok && refusal.Code != exitRefused {
+	call, err := initctl.NewClient(wire.New(socket), func(*wire.Events) {}).Ask(ctx, wire.Message{Spawn: spawn}, stdio...)
+	if refusal, ok := errors.AsType[*initctl.Refusal](err); ok && refusal.Code != wire.ExitRefused {
 		fmt.Fprintln(streams.files[2], "paddock:", refusal)
 		return refusal.Code, nil
 	}
@@ -67,7 +67,7 @@ func (l Live) Exec(ctx context.Context, cfg Config) (int, error) {
 }
 
 // follow passes signals on until the command ends. resized handles SIGWINCH, if it can.
-func follow(ctx context.Context, call *initproc.Call, signals <-chan os.Signal, resized func() bool) (int, error) {
+func follow(ctx context.Context, call *initctl.Call, signals <-chan os.Signal, resized func() bool) (int, error) {
 	finished := make(chan struct{})
 	defer close(finished)
 	go func() {
@@ -86,8 +86,8 @@ func follow(ctx context.Context, call *initproc.Call, signals <-chan os.Signal, 
 		}
 	}()
 	code, err := call.Wait(context.WithoutCancel(ctx))
-	if errors.Is(err, initproc.ErrEnded) {
-		return exitKilled, nil
+	if errors.Is(err, initctl.ErrEnded) {
+		return wire.ExitKilled, nil
 	}
 	return code, err
 }

@@ -7,10 +7,10 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/control"
-	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/environ"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -34,8 +34,8 @@ func (s *Sandbox) serveExec(w http.ResponseWriter, _ *http.Request) {
 	call, err := start(message.Spawn, stdio)
 	wire.CloseAll(stdio)
 	if err != nil {
-		reply := wire.Reply{Error: err.Error(), Code: exitRefused}
-		if refusal, ok := errors.AsType[*initproc.Refusal](err); ok {
+		reply := wire.Reply{Error: err.Error(), Code: wire.ExitRefused}
+		if refusal, ok := errors.AsType[*initctl.Refusal](err); ok {
 			reply = refusal.Reply
 		}
 		_ = conn.Send(wire.Message{ID: message.ID, Reply: &reply})
@@ -64,14 +64,14 @@ func (s *Sandbox) serveExec(w http.ResponseWriter, _ *http.Request) {
 }
 
 // startExtra runs the caller's command in the main one's environment, plus the caller's own variables.
-func (s *Sandbox) startExtra(asked *wire.Spawn, stdio []*os.File) (*initproc.Call, error) {
+func (s *Sandbox) startExtra(asked *wire.Spawn, stdio []*os.File) (*initctl.Call, error) {
 	if asked == nil || len(asked.Argv) == 0 || !asked.Terminal && len(stdio) != 3 {
 		return nil, errors.New("exec needs a command and three streams")
 	}
 	spawn := s.spawnRequest(s.proxy.Scrub(asked.Argv))
 	spawn.Env = s.proxy.Scrub(s.commandEnv.With(asked.Env...))
 	spawn.Terminal, spawn.Rows, spawn.Cols = asked.Terminal, asked.Rows, asked.Cols
-	if view.Within(s.project.Root, asked.Dir) {
+	if abspath.Within(s.project.Root, asked.Dir) {
 		spawn.Dir, spawn.Env = asked.Dir, environ.Env(spawn.Env).Set("PWD", asked.Dir)
 	}
 	return s.client.Ask(context.Background(), wire.Message{Spawn: spawn}, stdio...)

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gate"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
-	"github.com/paddock-sandbox/paddock/runtime/internal/load"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
 )
 
 // Gate lists the protected paths that differ from a base commit, in the project's

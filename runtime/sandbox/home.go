@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 )
 
 // homeLinks maps names in the private HOME to the host paths that the policy grants
@@ -32,9 +34,9 @@ func homeLinks(plan *policy.Plan) map[string]string {
 	links := map[string]string{}
 	for _, path := range granted {
 		inGrantedFolder := slices.ContainsFunc(granted, func(other string) bool {
-			return other != path && other != plan.Home && view.Within(plan.Home, other) && view.Within(other, path)
+			return other != path && other != plan.Home && abspath.Within(plan.Home, other) && abspath.Within(other, path)
 		})
-		if path != plan.Home && view.Within(plan.Home, path) && !view.Within(plan.Project, path) && !inGrantedFolder {
+		if path != plan.Home && abspath.Within(plan.Home, path) && !abspath.Within(plan.Project, path) && !inGrantedFolder {
 			links[path[len(plan.Home)+1:]] = path
 		}
 	}
@@ -49,7 +51,7 @@ func (s *Sandbox) linkHome() {
 	}
 	home, err := os.OpenRoot(s.layout.Home.Host)
 	if err != nil {
-		s.warnings = append(s.warnings, policy.Printable(err.Error()))
+		s.warnings = append(s.warnings, printable.Text(err.Error()))
 		return
 	}
 	inPlace := func(name string) bool {
@@ -63,15 +65,15 @@ func (s *Sandbox) linkHome() {
 			made = append(made, name)
 		} else {
 			s.warnings = append(s.warnings, fmt.Sprintf("the private HOME has its own ~/%s; the host's is at %s",
-				policy.Printable(name), policy.Printable(links[name])))
+				printable.Text(name), printable.Text(links[name])))
 		}
 	}
 	s.onRelease(func() error {
 		for _, name := range made {
 			// As sed -i does to a link.
 			if _, err := home.Lstat(name); err == nil && !inPlace(name) {
-				s.say("the command replaced the link ~/%s, so its change is in %s and not in %s", policy.Printable(name),
-					policy.Printable(filepath.Join(s.layout.Home.Host, name)), policy.Printable(links[name]))
+				s.say("the command replaced the link ~/%s, so its change is in %s and not in %s", printable.Text(name),
+					printable.Text(filepath.Join(s.layout.Home.Host, name)), printable.Text(links[name]))
 			}
 		}
 		// Under another policy they would dangle, and keep tools from making folders of those names.

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/control"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/printable"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
 // Live is a running sandbox of this user, whichever process started it.
@@ -65,7 +65,7 @@ func Attach(name string, env []string) (Live, error) {
 	if len(names) > 0 {
 		running = "running: " + strings.Join(names, ", ")
 	}
-	return Live{}, fmt.Errorf("no sandbox is named \"%s\" (%s)", policy.Printable(name), running)
+	return Live{}, fmt.Errorf("no sandbox is named \"%s\" (%s)", printable.Text(name), running)
 }
 
 // Probe is [Sandbox.Probe].

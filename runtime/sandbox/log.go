@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
-	"github.com/paddock-sandbox/paddock/runtime/internal/control"
-	"github.com/paddock-sandbox/paddock/runtime/internal/denial"
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
 )
 
 const (

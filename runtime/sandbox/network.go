@@ -9,8 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/egress"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -31,7 +30,7 @@ func loopback(port int) netip.AddrPort {
 }
 
 func (s *Sandbox) prepareNetwork() (n networkSetup, err error) {
-	n = networkSetup{isolated: s.init.namespaces.Has(initproc.Network), filtered: !s.plan.Network.Shared, loopback: s.plan.Loopback}
+	n = networkSetup{isolated: s.init.namespaces.Has(wire.NetworkNamespace), filtered: !s.plan.Network.Shared, loopback: s.plan.Loopback}
 	s.proxy, err = egress.New(egress.Config{
 		Plan: s.plan, HostEnv: s.env.With(s.needs.KeyEnv...), Keys: slices.Concat(s.needs.Keys, s.plan.Keys),
 		HostLoopback: !n.isolated, RunHost: s.layout.Run.Host, RunInside: s.layout.Run.Inside, Denied: s.log.Denied,

@@ -6,8 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -15,7 +16,7 @@ import (
 func (d *draft) grantNotices(setup *wire.Setup) (notices []string) {
 	plan := d.plan
 	say := func(format, path string) {
-		if notice := fmt.Sprintf(format, policy.Printable(path)); !slices.Contains(notices, notice) {
+		if notice := fmt.Sprintf(format, printable.Text(path)); !slices.Contains(notices, notice) {
 			notices = append(notices, notice)
 		}
 	}
@@ -54,6 +55,6 @@ func absent(path string) bool {
 	return err != nil
 }
 
-func writableMount(mounts []view.Mount, path string) bool {
-	return slices.ContainsFunc(mounts, func(m view.Mount) bool { return m.Kind == view.Bind && m.Write && view.Within(m.Path, path) })
+func writableMount(mounts []wire.Mount, path string) bool {
+	return slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Kind == wire.Bind && m.Write && abspath.Within(m.Path, path) })
 }

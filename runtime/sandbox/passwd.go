@@ -9,15 +9,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 const passwdFile = "/etc/passwd"
 
 // listUser returns a mount that adds the user to /etc/passwd, if only a directory service such as
 // sssd or systemd-homed knows them. Its socket is hidden inside, and ssh will not run without a name.
-func (d *draft) listUser() []view.Mount {
+func (d *draft) listUser() []wire.Mount {
 	uid, name, shell := strconv.Itoa(os.Geteuid()), cmp.Or(d.env.Get("USER"), d.env.Get("LOGNAME")), cmp.Or(d.env.Get("SHELL"), "/bin/sh")
 	content, err := os.ReadFile(passwdFile)
 	if err != nil || name == "" || strings.ContainsAny(name+shell+d.dirs.Home, ":\n") {
@@ -29,9 +29,9 @@ func (d *draft) listUser() []view.Mount {
 		}
 	}
 	content = fmt.Appendf(bytes.TrimRight(content, "\n"), "\n%s:x:%s:%d::%s:%s\n", name, uid, os.Getegid(), d.dirs.Home, shell)
-	copied, path := filepath.Join(d.layout.Run.Host, "passwd"), state.RealPath(passwdFile)
-	if !view.Within("/etc", path) || os.WriteFile(copied, content, 0o400) != nil {
+	copied, path := filepath.Join(d.layout.Run.Host, "passwd"), abspath.Real(passwdFile)
+	if !abspath.Within("/etc", path) || os.WriteFile(copied, content, 0o400) != nil {
 		return nil
 	}
-	return []view.Mount{{Path: path, Source: copied}}
+	return []wire.Mount{{Path: path, Source: copied}}
 }

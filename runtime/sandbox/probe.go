@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/probe"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/probe"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -41,7 +41,7 @@ func (s *Sandbox) Probe(ctx context.Context, path string) ProbeResult {
 	}
 	onHost := s.probeTarget(path)
 	inside := s.insidePath(onHost)
-	host := probe.Look(onHost)
+	host := wire.Look(onHost)
 	created := inside
 	if host.Exists && host.Folder {
 		created = filepath.Join(inside, ".paddock-probe")
@@ -49,7 +49,7 @@ func (s *Sandbox) Probe(ctx context.Context, path string) ProbeResult {
 	decision := s.plan.Check(policy.Write, created)
 	// A file that could be made but not removed would stay behind.
 	removable := !decision.Permits() || s.plan.Check(policy.Delete, created).Permits()
-	attempt, err := s.attempt(ctx, probe.Argv(inside, removable))
+	attempt, err := s.attempt(ctx, wire.ProbeArgv(inside, removable))
 	if err != nil {
 		result.Detail = err.Error()
 		return result
@@ -69,7 +69,7 @@ func (s *Sandbox) probeTarget(path string) string {
 	if !filepath.IsAbs(path) {
 		path = s.project.Root + "/" + path
 	}
-	path = state.RealPath(path)
+	path = abspath.Real(path)
 	for range 8 {
 		target, err := os.Readlink(path)
 		if err != nil {
@@ -78,7 +78,7 @@ func (s *Sandbox) probeTarget(path string) string {
 		if !filepath.IsAbs(target) {
 			target = filepath.Dir(path) + "/" + target
 		}
-		path = state.RealPath(target)
+		path = abspath.Real(target)
 	}
 	return path
 }
@@ -86,7 +86,7 @@ func (s *Sandbox) probeTarget(path string) string {
 // insidePath renames a host path that lies in one of paddock's own folders.
 func (s *Sandbox) insidePath(path string) string {
 	for _, place := range []state.Place{s.layout.Home, s.layout.Agent} {
-		if place.Host != "" && view.Within(place.Host, path) {
+		if place.Host != "" && abspath.Within(place.Host, path) {
 			return place.Inside + path[len(place.Host):]
 		}
 	}
@@ -97,7 +97,7 @@ func (s *Sandbox) insidePath(path string) string {
 func (s *Sandbox) probeFromInside(ctx context.Context, path string) ProbeResult {
 	onHost := path
 	for _, place := range []state.Place{s.layout.Home, s.layout.Agent} {
-		if place.Host != "" && view.Within(place.Inside, path) {
+		if place.Host != "" && abspath.Within(place.Inside, path) {
 			onHost = place.Host + path[len(place.Inside):]
 		}
 	}
@@ -110,7 +110,7 @@ func (s *Sandbox) probeFromInside(ctx context.Context, path string) ProbeResult 
 	return result
 }
 
-func (s *Sandbox) attempt(ctx context.Context, argv []string) (attempt probe.Attempt, err error) {
+func (s *Sandbox) attempt(ctx context.Context, argv []string) (attempt wire.Attempt, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, errors.New("no answer in 5 s"))
 	defer cancel()
 	answer, theirs, err := os.Pipe()

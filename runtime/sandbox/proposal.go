@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/control"
-	"github.com/paddock-sandbox/paddock/runtime/internal/proposal"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
 )
 
 const routePropose = "/v1/propose"

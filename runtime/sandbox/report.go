@@ -7,24 +7,16 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/denial"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // ReportVersion is the format of the reports that this release writes.
 const ReportVersion = 1
-
-// The exit statuses that are not the command's own.
-const (
-	exitGate    = 123
-	exitTimeout = 124
-	exitRefused = 125
-	exitKilled  = 128 + int(syscall.SIGKILL)
-)
 
 // Denial is one kind of refusal: its Op, Target, Rule and Remedy, and a Count of how often it happened.
 type Denial = denial.Entry
@@ -104,11 +96,11 @@ func (s *Sandbox) conclude() (*Report, error) {
 
 	switch {
 	case len(report.Gate.Violations) > 0:
-		report.ExitCode = exitGate
+		report.ExitCode = wire.ExitGate
 	case report.TimedOut:
-		report.ExitCode = exitTimeout
+		report.ExitCode = wire.ExitTimeout
 	case failure != nil:
-		report.ExitCode = exitRefused
+		report.ExitCode = wire.ExitRefused
 	default:
 		report.ExitCode = report.CommandExitCode
 	}
@@ -123,7 +115,7 @@ func (s *Sandbox) recordEnd(report *Report) (failure error) {
 	} else if s.main != nil {
 		var err error
 		if report.CommandExitCode, err = s.main.Wait(context.Background()); err != nil {
-			report.CommandExitCode = exitKilled
+			report.CommandExitCode = wire.ExitKilled
 		}
 	}
 	closing := s.client.Closing()

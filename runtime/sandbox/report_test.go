@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"encoding/json"
 	"testing"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 //go:embed testdata/report-v1.json
@@ -17,7 +19,7 @@ func TestVersion1ReportOpensWhole(t *testing.T) {
 	if err := decoder.Decode(&report); err != nil {
 		t.Fatal(err)
 	}
-	if report.Version != 1 || report.ExitCode != exitGate || report.CommandExitCode != 3 || len(report.Protections) != 8 ||
+	if report.Version != 1 || report.ExitCode != wire.ExitGate || report.CommandExitCode != 3 || len(report.Protections) != 8 ||
 		report.Denials[0].Op != "write" || report.Gate.Violations[0].Path != "lefthook.yml" {
 		t.Fatalf("got %+v", report)
 	}

@@ -11,15 +11,17 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/environ"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/denial"
-	"github.com/paddock-sandbox/paddock/runtime/internal/egress"
-	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gate"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
-	"github.com/paddock-sandbox/paddock/runtime/internal/limits"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/limits"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -38,7 +40,7 @@ type Sandbox struct {
 	started time.Time
 	streams *streams
 	init    trial
-	client  *initproc.Client
+	client  *initctl.Client
 	use     *os.File
 	group   *limits.Group
 	proxy   *egress.Proxy
@@ -51,8 +53,8 @@ type Sandbox struct {
 	commandEnv environ.Env
 	warnings   []string
 	// main is nil for an idle sandbox, and for a command that could not be started, which unstarted explains.
-	main      *initproc.Call
-	unstarted *initproc.Refusal
+	main      *initctl.Call
+	unstarted *initctl.Refusal
 	// shell says that the command is an interactive shell, which keeps the terminal for a group of its own.
 	shell bool
 
@@ -139,7 +141,7 @@ func (s *Sandbox) record(events *wire.Events) {
 	s.refFiles = append(s.refFiles, events.RefFiles...)
 	for _, path := range events.Repositories {
 		// What is made in the private folders never reaches the host's projects.
-		private := !view.Within(s.plan.Project, path) && view.WithinAny(s.plan.Private, path)
+		private := !abspath.Within(s.plan.Project, path) && abspath.WithinAny(s.plan.Private, path)
 		if !private && len(s.repositories) <= maxRepositories && !slices.Contains(s.repositories, path) {
 			s.repositories = append(s.repositories, path)
 			s.forgetScratchRepositories()
@@ -171,7 +173,7 @@ func (s *Sandbox) release() {
 	}
 	for _, undo := range slices.Backward(s.cleanUp) {
 		if err := undo(); err != nil && !errors.Is(err, net.ErrClosed) {
-			s.say("while cleaning up: %s", policy.Printable(err.Error()))
+			s.say("while cleaning up: %s", printable.Text(err.Error()))
 		}
 	}
 	s.cleanUp = nil
@@ -185,6 +187,6 @@ func (s *Sandbox) say(format string, args ...any) {
 // projectWritable reports whether the plan grants a write anywhere in the project.
 func projectWritable(plan *policy.Plan) bool {
 	return slices.ContainsFunc(view.Shown(plan, false), func(grant policy.Grant) bool {
-		return grant.Write && (view.Within(plan.Project, grant.Path) || view.Within(grant.Path, plan.Project))
+		return grant.Write && (abspath.Within(plan.Project, grant.Path) || abspath.Within(grant.Path, plan.Project))
 	})
 }

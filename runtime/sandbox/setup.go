@@ -6,52 +6,49 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/confine"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
-	"github.com/paddock-sandbox/paddock/seccomp"
 )
 
 // landlockABI is the version to enforce. ABI 1 refuses every rename across
 // folders, so it is used only where there are no mounts to do its job.
 func landlockABI(kernel policy.Host) int {
-	if kernel.LandlockABI < confine.ABIRefer && kernel.Namespaces {
+	if kernel.LandlockABI < policy.ABIRefer && kernel.Namespaces {
 		return 0
 	}
 	return kernel.LandlockABI
 }
 
 // filters picks the seccomp rules that make up for what the other layers lack.
-func filters(plan *policy.Plan, namespaces initproc.Namespaces) seccomp.Filters {
+func filters(plan *policy.Plan, namespaces wire.Namespaces) policy.Filters {
 	abi, shared := landlockABI(plan.Host), plan.Network.Shared
-	openNetwork := !namespaces.Has(initproc.Network) && !shared
+	openNetwork := !namespaces.Has(wire.NetworkNamespace) && !shared
 	// A mount shows the host's Unix sockets in a granted folder, and only a recent Landlock closes them.
-	openSockets := namespaces == 0 || abi < confine.ABIResolveUnix
-	return seccomp.Filters{
+	openSockets := namespaces == 0 || abi < policy.ABIResolveUnix
+	return policy.Filters{
 		Broker:  plan.Host.Broker,
 		Sockets: openNetwork || openSockets && plan.Host.Broker,
 		// The scope leaves init's forking thread in reach, which only pid 1 can afford.
-		Signals:   abi < confine.ABIScopes || !namespaces.Has(initproc.PID) && plan.Host.Broker,
-		Processes: !namespaces.Has(initproc.PID),
+		Signals:   abi < policy.ABIScopes || !namespaces.Has(wire.PIDNamespace) && plan.Host.Broker,
+		Processes: !namespaces.Has(wire.PIDNamespace),
 		IPC:       namespaces == 0,
-		Tracing:   abi == 0 && !namespaces.Has(initproc.PID),
+		Tracing:   abi == 0 && !namespaces.Has(wire.PIDNamespace),
 		Dumpable:  namespaces == 0 && plan.Host.Broker,
 	}
 }
 
 // describe turns the plan into init's instructions. etc is the agent's managed config.
-func (d *draft) describe(namespaces initproc.Namespaces, etc map[string]string) (setup *wire.Setup, notices []string) {
+func (d *draft) describe(namespaces wire.Namespaces, etc map[string]string) (setup *wire.Setup, notices []string) {
 	plan := d.plan
 	setup = &wire.Setup{
-		Landlock: confine.Ruleset{ABI: landlockABI(plan.Host)}, Seccomp: plan.Host.Seccomp, Filters: filters(plan, namespaces),
+		Landlock: wire.Ruleset{ABI: landlockABI(plan.Host)}, Seccomp: plan.Host.Seccomp, Filters: filters(plan, namespaces),
 		Shm: d.shm, Paddock: d.paddockInside(), Timeout: plan.Limits.Timeout, Grace: stopGrace,
 		UnixPaths: []string{filepath.Join(d.layout.Run.Inside, insideSocket)},
 	}
 	for _, socket := range plan.Network.Sockets {
-		setup.UnixPaths = append(setup.UnixPaths, state.RealPath(socket))
+		setup.UnixPaths = append(setup.UnixPaths, abspath.Real(socket))
 	}
 	var holes []string
 	if plan.Host.Namespaces {
@@ -66,18 +63,18 @@ func (d *draft) describe(namespaces initproc.Namespaces, etc map[string]string) 
 
 func (d *draft) describeMounts(setup *wire.Setup, etc map[string]string) {
 	plan := d.plan
-	own := []view.Mount{{Kind: view.Proc, Path: "/proc"}, {Kind: view.Dev, Path: "/dev"}, {Kind: view.MaskSources, Path: view.MaskFolder},
+	own := []wire.Mount{{Kind: wire.Proc, Path: "/proc"}, {Kind: wire.Dev, Path: "/dev"}, {Kind: wire.MaskSources, Path: wire.MaskFolder},
 		{Path: d.layout.Home.Inside, Source: d.layout.Home.Host, Write: true}, {Path: d.layout.Run.Inside, Source: d.layout.Run.Host}}
 	if d.agent != "" {
-		own = append(own, view.Mount{Path: d.layout.Agent.Inside, Source: d.layout.Agent.Host, Write: true})
+		own = append(own, wire.Mount{Path: d.layout.Agent.Inside, Source: d.layout.Agent.Host, Write: true})
 	}
 	for _, path := range scratchFolders() {
-		own = append(own, view.Mount{Kind: view.Scratch, Path: path})
+		own = append(own, wire.Mount{Kind: wire.Scratch, Path: path})
 	}
 	var managed []string
 	for _, name := range slices.Sorted(maps.Keys(etc)) {
 		path := filepath.Join("/etc", name)
-		own, managed = append(own, view.Mount{Path: path, Source: etc[name]}), append(managed, path)
+		own, managed = append(own, wire.Mount{Path: path, Source: etc[name]}), append(managed, path)
 	}
 
 	shown := view.Shown(plan, plan.Host.Broker && setup.Landlock.ABI > 0)
@@ -85,7 +82,7 @@ func (d *draft) describeMounts(setup *wire.Setup, etc map[string]string) {
 		shown = append(shown, policy.Grant{Path: socket})
 	}
 	shown = slices.DeleteFunc(shown, func(grant policy.Grant) bool {
-		if view.Within(ownRoot, grant.Path) {
+		if abspath.Within(ownRoot, grant.Path) {
 			return true
 		}
 		_, err := os.Lstat(grant.Path)
@@ -108,40 +105,40 @@ func (d *draft) describeMounts(setup *wire.Setup, etc map[string]string) {
 }
 
 // landlockRules are the command's layer. Where nothing can be masked, a grant is split around the holes.
-func (d *draft) landlockRules(holes, sockets []string) []confine.Rule {
-	var rules []confine.Rule
-	add := func(access confine.Access, paths ...string) {
+func (d *draft) landlockRules(holes, sockets []string) []wire.Rule {
+	var rules []wire.Rule
+	add := func(access wire.Access, paths ...string) {
 		for _, path := range paths {
 			trees, _ := view.Split(path, holes, view.ListHost)
 			if len(trees) != 1 || trees[0] != path {
-				rules = append(rules, confine.Rule{Path: path, Access: confine.List})
+				rules = append(rules, wire.Rule{Path: path, Access: wire.List})
 			}
 			for _, tree := range trees {
-				rules = append(rules, confine.Rule{Path: tree, Access: access})
+				rules = append(rules, wire.Rule{Path: tree, Access: access})
 			}
 		}
 	}
 	for _, grant := range d.plan.Direct {
 		if grant.Write {
-			add(confine.Write, grant.Path)
+			add(wire.Write, grant.Path)
 		} else {
-			add(confine.Read, grant.Path)
+			add(wire.Read, grant.Path)
 		}
 	}
-	add(confine.Read, d.plan.Masked...)
+	add(wire.Read, d.plan.Masked...)
 	// What may be read of a brokered root is in the two lists above: of a wildcard's folder, only the matches.
 	if !d.plan.Host.Broker {
 		// The plan names what this loses, and refuses the launch if the user's own rules depend on it.
-		add(confine.Write, d.plan.Brokered...)
+		add(wire.Write, d.plan.Brokered...)
 	}
-	add(confine.Connect, sockets...)
-	add(confine.Device, view.Devices()...)
+	add(wire.Connect, sockets...)
+	add(wire.Device, wire.Devices()...)
 	if d.plan.Host.Namespaces {
-		add(confine.List, "/")
-		add(confine.Device, "/dev/pts")
+		add(wire.List, "/")
+		add(wire.Device, "/dev/pts")
 	} else {
 		// The host's /dev/pts holds the user's other terminals. The broker opens the sandbox's own.
-		add(confine.Device, "/dev/ptmx", "/dev/pts/ptmx")
+		add(wire.Device, "/dev/ptmx", "/dev/pts/ptmx")
 	}
 	return rules
 }

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -36,5 +35,5 @@ func (s *Sandbox) awaitTerminal() {
 
 // shellNeedsGroup reports whether init must take the second step.
 func (s *Sandbox) shellNeedsGroup() bool {
-	return s.shell && s.init.namespaces.Has(initproc.PID) && foreground(wire.Descriptor(s.streams.files[0])) == unix.Getpgrp()
+	return s.shell && s.init.namespaces.Has(wire.PIDNamespace) && foreground(wire.Descriptor(s.streams.files[0])) == unix.Getpgrp()
 }

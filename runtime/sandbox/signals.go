@@ -7,14 +7,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // catchSignals comes early, so that a signal during the launch cannot skip the clean-up.
 func (s *Sandbox) catchSignals() {
 	s.signals = make(chan os.Signal, 16)
-	signal.Notify(s.signals, initproc.Relayed()...)
+	signal.Notify(s.signals, wire.RelayedSignals()...)
 	// Stop waits for another thread once for each signal, and nothing here needs to wait for that.
 	s.onRelease(func() error { go signal.Stop(s.signals); return nil })
 	// Asked now, because a shell inside takes the terminal as soon as it starts.

@@ -8,12 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/environ"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/environ"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
-	"github.com/paddock-sandbox/paddock/runtime/internal/load"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
 // site is where a Config points on this host. Its paths are real.
@@ -45,8 +46,8 @@ func locate(cfg Config) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	if view.Within(root, s.dirs.Home) {
-		return nil, fmt.Errorf("%s cannot be the project: it holds your home folder, and with it your keys.\n  Run paddock in a project's folder, or name one with --project", policy.Printable(root))
+	if abspath.Within(root, s.dirs.Home) {
+		return nil, fmt.Errorf("%s cannot be the project: it holds your home folder, and with it your keys.\n  Run paddock in a project's folder, or name one with --project", printable.Text(root))
 	}
 	s.project = s.dirs.Project(root)
 	return s, nil
@@ -60,7 +61,7 @@ func (s *site) findProject() (string, error) {
 	if s.cfg.Project == "" {
 		root, err := s.planted().Project(s.dir)
 		// People who keep dotfiles in a repository at HOME have many folders that are not part of it.
-		if err == nil && view.Within(root, s.dirs.Home) {
+		if err == nil && abspath.Within(root, s.dirs.Home) {
 			root = s.dir
 		}
 		return root, err
@@ -91,7 +92,7 @@ func realFolder(path string) (string, error) {
 	if info, err := os.Stat(path); err != nil {
 		return "", err
 	} else if !info.IsDir() {
-		return "", fmt.Errorf("%s is not a folder", policy.Printable(path))
+		return "", fmt.Errorf("%s is not a folder", printable.Text(path))
 	}
 	return filepath.EvalSymlinks(path)
 }
@@ -118,7 +119,7 @@ func (s *site) binary() (string, error) {
 	for _, dir := range filepath.SplitList(s.env.Get("PATH")) {
 		path, err := exec.LookPath(filepath.Join(dir, "paddock"))
 		// One that a sandbox could have put there must not build the next sandbox.
-		if err == nil && filepath.IsAbs(dir) && !view.Within(s.project.Root, state.RealPath(dir)) {
+		if err == nil && filepath.IsAbs(dir) && !abspath.Within(s.project.Root, abspath.Real(dir)) {
 			return filepath.EvalSymlinks(path)
 		}
 	}

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gitrepo"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 const (
@@ -21,22 +21,22 @@ const (
 
 // copySSHIncludes returns mounts that cover each file that the system's ssh_config includes with
 // the user's own copy. In a user namespace root's files seem to be nobody's, and ssh stops at those.
-func (s *Sandbox) copySSHIncludes() []view.Mount {
+func (s *Sandbox) copySSHIncludes() []wire.Mount {
 	if !s.plan.Host.Namespaces || os.Geteuid() == 0 {
 		return nil
 	}
 	config, _ := gitrepo.ReadRegular(filepath.Join(sshFolder, "ssh_config"), maxSSHConfig)
-	var mounts []view.Mount
+	var mounts []wire.Mount
 	for pending := sshIncludes(config); len(pending) > 0 && len(mounts) < maxSSHIncludes; pending = pending[1:] {
-		path := state.RealPath(pending[0])
-		isSystem := view.Within("/etc", path) || view.Within("/usr", path) || view.Within("/nix", path)
-		if !isSystem || !s.plan.Check(policy.Read, path).Permits() || slices.ContainsFunc(mounts, func(m view.Mount) bool { return m.Path == path }) {
+		path := abspath.Real(pending[0])
+		isSystem := abspath.Within("/etc", path) || abspath.Within("/usr", path) || abspath.Within("/nix", path)
+		if !isSystem || !s.plan.Check(policy.Read, path).Permits() || slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Path == path }) {
 			continue
 		}
 		content, err := gitrepo.ReadRegular(path, maxSSHConfig)
 		copied := filepath.Join(s.layout.Run.Host, "ssh-include-"+strconv.Itoa(len(mounts)))
 		if err == nil && os.WriteFile(copied, content, 0o600) == nil {
-			mounts = append(mounts, view.Mount{Path: path, Source: copied})
+			mounts = append(mounts, wire.Mount{Path: path, Source: copied})
 			pending = append(pending, sshIncludes(content)...)
 		}
 	}

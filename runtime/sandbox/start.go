@@ -10,14 +10,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/agent"
-	"github.com/paddock-sandbox/paddock/runtime/internal/denial"
-	"github.com/paddock-sandbox/paddock/runtime/internal/gate"
-	"github.com/paddock-sandbox/paddock/runtime/internal/host"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
-	"github.com/paddock-sandbox/paddock/runtime/internal/limits"
-	"github.com/paddock-sandbox/paddock/runtime/internal/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/agent"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/host"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/limits"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -120,7 +121,7 @@ func (s *Sandbox) begin(d *draft) error {
 }
 
 // instruct writes init's instructions, unless this draft has them already.
-func (s *Sandbox) instruct(namespaces initproc.Namespaces, etc map[string]string) (err error) {
+func (s *Sandbox) instruct(namespaces wire.Namespaces, etc map[string]string) (err error) {
 	if s.setup != nil {
 		return nil
 	}
@@ -211,7 +212,7 @@ func (s *Sandbox) build(ctx context.Context, network networkSetup, etc map[strin
 
 	furnished := make(chan error, 1)
 	go func() { furnished <- s.furnish(setup.Plan) }()
-	s.client = initproc.NewClient(s.init.process.Conn, s.record)
+	s.client = initctl.NewClient(s.init.process.Conn, s.record)
 	call, err := s.client.Ask(ctx, wire.Message{Setup: setup}, append([]*os.File{lock}, s.group.Files()...)...)
 	if err != nil {
 		err = fmt.Errorf("refusing to start: %w", err)
@@ -238,7 +239,7 @@ func (s *Sandbox) furnish(planJSON []byte) (err error) {
 		return nil
 	}
 	if err := s.tools.Prepare(s.layout.Home.Host); err != nil {
-		s.warnings = append(s.warnings, "some of your tools' settings are missing inside: "+policy.Printable(err.Error()))
+		s.warnings = append(s.warnings, "some of your tools' settings are missing inside: "+printable.Text(err.Error()))
 	}
 	s.linkHome()
 	s.watch, err = gate.Begin(s.plan, s.repo, gate.Options{StateDir: s.project.Dir, Env: s.env, Planted: s.planted()})
@@ -254,7 +255,7 @@ func (s *Sandbox) announce() {
 		} else if projectWritable(s.plan) {
 			access = "partly writable"
 		}
-		s.say("sandbox on (%s, posture %s); project %s is %s", s.name, s.plan.Posture, policy.Printable(s.project.Root), access)
+		s.say("sandbox on (%s, posture %s); project %s is %s", s.name, s.plan.Posture, printable.Text(s.project.Root), access)
 	}
 	for _, protection := range s.plan.Protections {
 		if protection.State != policy.Enforced {
@@ -274,7 +275,7 @@ func (s *Sandbox) startCommand(ctx context.Context) error {
 	spawn := s.spawnRequest(s.argv)
 	spawn.Foreground = s.shellNeedsGroup()
 	s.main, err = s.client.Ask(ctx, wire.Message{ID: wire.MainID, Spawn: spawn})
-	if refusal, ok := errors.AsType[*initproc.Refusal](err); ok && refusal.Code != exitRefused {
+	if refusal, ok := errors.AsType[*initctl.Refusal](err); ok && refusal.Code != wire.ExitRefused {
 		s.unstarted = refusal
 		return s.client.Tell(wire.Message{Stop: &wire.Stop{}})
 	}

@@ -6,24 +6,24 @@ import (
 	"os"
 
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/host"
-	"github.com/paddock-sandbox/paddock/runtime/internal/initproc"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/host"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // trial is an init that waits for its set-up, in the best namespaces that this host let it use.
 type trial struct {
-	process    *initproc.Process
-	namespaces initproc.Namespaces
+	process    *initctl.Process
+	namespaces wire.Namespaces
 	kernel     policy.Host
 	err        error
 }
 
-func wantedNamespaces(sharedNetwork bool) initproc.Namespaces {
+func wantedNamespaces(sharedNetwork bool) wire.Namespaces {
 	if sharedNetwork {
-		return initproc.All &^ initproc.Network
+		return wire.AllNamespaces &^ wire.NetworkNamespace
 	}
-	return initproc.All
+	return wire.AllNamespaces
 }
 
 // tryNamespaces finds out what the host allows by doing it.
@@ -40,15 +40,15 @@ func tryNamespaces(binary string, kernel policy.Host, sharedNetwork bool, stdio 
 			return trial{err: fmt.Errorf("cannot start %s: %s", binary, hello.Failure)}
 		case hello.ProcOnly:
 			// Programs expect /proc to show their own ids, so the pid namespace goes with it.
-			namespaces, kernel.PIDNamespace = namespaces&^initproc.PID, false
+			namespaces, kernel.PIDNamespace = namespaces&^wire.PIDNamespace, false
 		default:
 			namespaces, kernel = 0, host.WithoutNamespaces(kernel, hello.Failure)
 		}
 	}
 }
 
-func greet(binary string, namespaces initproc.Namespaces, stdio [3]*os.File) (*initproc.Process, wire.Hello, error) {
-	process, err := initproc.Start(binary, namespaces, stdio)
+func greet(binary string, namespaces wire.Namespaces, stdio [3]*os.File) (*initctl.Process, wire.Hello, error) {
+	process, err := initctl.Start(binary, namespaces, stdio)
 	if err != nil {
 		return nil, wire.Hello{Failure: err.Error()}, nil
 	}

@@ -1,6 +1,6 @@
 package sandbox
 
-import "github.com/paddock-sandbox/paddock/runtime/internal/load"
+import "github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
 
 // TrustReview is what a project asks for beyond the user's own policy. Its lines are safe to print.
 type TrustReview struct {

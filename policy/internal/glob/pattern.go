@@ -227,11 +227,6 @@ func Escape(name string) string {
 	return b.String()
 }
 
-// Within reports whether name is dir or lies below it, by whole components.
-func Within(name, dir string) bool {
-	return strings.HasPrefix(name, dir) && (len(name) == len(dir) || dir == "/" || name[len(dir)] == '/')
-}
-
 // Depth counts the components of a clean absolute path, the root being the first.
 func Depth(name string) int {
 	if name == "/" {

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/policy/links"
+	"github.com/paddock-sandbox/paddock/internal/links"
 )
 
 // Tree is a file system whose root is "/".

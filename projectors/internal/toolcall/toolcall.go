@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
 	"github.com/paddock-sandbox/paddock/projectors/internal/shell"
 )

@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/confine"
-	"github.com/paddock-sandbox/paddock/runtime/internal/view"
-	"github.com/paddock-sandbox/paddock/seccomp"
 )
 
 // version is a checksum of the messages' fields, which a test keeps true. A program that
@@ -50,15 +47,15 @@ type Setup struct {
 	// Plan is JSON.
 	Plan []byte
 
-	Mounts   []view.Mount
+	Mounts   []Mount
 	Terminal string
 	// Masks are hidden. Without a broker, Pins cannot be moved and ReadOnly cannot be changed.
 	Masks, Pins, ReadOnly []string
 
-	Landlock confine.Ruleset
+	Landlock Ruleset
 	// Seccomp is false where the kernel has no filters.
 	Seccomp bool
-	Filters seccomp.Filters
+	Filters policy.Filters
 
 	// Listen lists addresses in the sandbox's own network namespace.
 	Listen []string

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 )
 
 // Pids lists the container's processes, as the host numbers them.
@@ -46,7 +46,7 @@ func keepRows(table string, pids []int) (string, error) {
 	for row := range strings.SplitSeq(rows, "\n") {
 		if fields := strings.Fields(row); column < len(fields) {
 			if pid, err := strconv.Atoi(fields[column]); err == nil && slices.Contains(pids, pid) {
-				kept.WriteString(policy.Printable(row) + "\n")
+				kept.WriteString(printable.Text(row) + "\n")
 			}
 		}
 	}

@@ -44,7 +44,7 @@ func TestRequestIsWhatPaddockReads(t *testing.T) {
 		t.Fatalf("got %+v, %v", process, err)
 	}
 	got, _ := json.Marshal(handover.request)
-	want, err := os.ReadFile("../../../../runtime/internal/container/testdata/request.json")
+	want, err := os.ReadFile("../../../../runtime/internal/outside/container/testdata/request.json")
 	if err != nil || string(got)+"\n" != string(want) {
 		t.Errorf("got %s, want %s (%v)", got, want, err)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
-// paddock's half of this exchange, and its description, is runtime/internal/container.
+// paddock's half of this exchange, and its description, is runtime/internal/outside/container.
 const (
 	ownDir     = "/.paddock"
 	ownProgram = ownDir + "/paddock"

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -94,7 +95,7 @@ func checkWithinBundle(p *policy.Policy, env []string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Env.Set)) {
 		if value, ok := given[name]; ok && value != p.Env.Set[name] {
-			return fmt.Errorf("env.set replaces its %s. Set that in the container, or move it to the operator's policy", policy.Printable(name))
+			return fmt.Errorf("env.set replaces its %s. Set that in the container, or move it to the operator's policy", printable.Text(name))
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
@@ -107,12 +108,12 @@ func (f *Findings) Print(out io.Writer) error {
 	row := func(name, state string, details ...string) {
 		lines := strings.Split(strings.Join(slices.DeleteFunc(details, func(s string) bool { return s == "" }), "\n"), "\n")
 		for _, line := range lines {
-			fmt.Fprintf(table, "  %s\t%s\t%s\n", name, state, policy.Printable(strings.TrimSpace(line)))
+			fmt.Fprintf(table, "  %s\t%s\t%s\n", name, state, printable.Text(strings.TrimSpace(line)))
 			name, state = "", ""
 		}
 	}
 	host := f.Host
-	fmt.Fprintf(table, "Linux %s\n", policy.Printable(host.Kernel))
+	fmt.Fprintf(table, "Linux %s\n", printable.Text(host.Kernel))
 	switch {
 	case !host.Namespaces:
 		row("namespaces", "no", host.NamespacesCause, "to have them: "+host.NamespacesRemedy)

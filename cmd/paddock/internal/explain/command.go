@@ -10,8 +10,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/dirfs"
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 )
 
@@ -62,7 +63,7 @@ func quote(words []string) string {
 func simpleCommands(script string) ([][]string, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
-		return nil, fmt.Errorf("that is not a shell command: %s", policy.Printable(err.Error()))
+		return nil, fmt.Errorf("that is not a shell command: %s", printable.Text(err.Error()))
 	}
 	var commands [][]string
 	for node := range syntax.Preorder(file) {
@@ -104,5 +105,5 @@ func askHook(plan *policy.Plan, script string) (policy.Decision, error) {
 	verdict := hook.Decide(strings.NewReader(pathjson.Unescaped(string(payload))), hook.Config{
 		Plan: plan, Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: "claude", Fenced: true,
 	})
-	return policy.Decision{Action: verdict.Action, Rule: policy.Printable(verdict.Rule)}, nil
+	return policy.Decision{Action: verdict.Action, Rule: printable.Text(verdict.Rule)}, nil
 }

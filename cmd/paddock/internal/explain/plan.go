@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -23,7 +24,7 @@ func (t *table) section(title string) { t.pending = "\n" + title + "\n" }
 
 func (t *table) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = policy.Printable(cell)
+		cells[i] = printable.Text(cell)
 	}
 	fmt.Fprintln(t, t.pending+"  "+strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 	t.pending = ""

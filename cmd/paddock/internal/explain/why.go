@@ -12,8 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/policy/links"
 )
 
 // Answer is a decision with the question that it answers.
@@ -25,7 +26,7 @@ type Answer struct {
 }
 
 func (a Answer) String() string {
-	text := fmt.Sprintf("%s: %s %s\n  %s\n", a.Action, a.Class, policy.Printable(a.Target), a.Rule)
+	text := fmt.Sprintf("%s: %s %s\n  %s\n", a.Action, a.Class, printable.Text(a.Target), a.Rule)
 	if a.Remedy != "" {
 		text += "  " + a.Remedy + "\n"
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -34,7 +34,7 @@ func (c Choice) Apply(list []sandbox.Stored) (removed []sandbox.Stored, failures
 			root = real
 		}
 		if !slices.ContainsFunc(list, func(s sandbox.Stored) bool { return s.Project == root }) {
-			return nil, fmt.Errorf("there is no state for %s; `paddock state` lists the projects", policy.Printable(root))
+			return nil, fmt.Errorf("there is no state for %s; `paddock state` lists the projects", printable.Text(root))
 		}
 		named = append(named, root)
 	}
@@ -44,7 +44,7 @@ func (c Choice) Apply(list []sandbox.Stored) (removed []sandbox.Stored, failures
 			continue
 		}
 		if c.DryRun && stored.Live {
-			failures = errors.Join(failures, fmt.Errorf("a sandbox is running in %s, so its state would stay", policy.Printable(stored.Project)))
+			failures = errors.Join(failures, fmt.Errorf("a sandbox is running in %s, so its state would stay", printable.Text(stored.Project)))
 			continue
 		}
 		if !c.DryRun {

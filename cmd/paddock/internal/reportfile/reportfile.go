@@ -12,8 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/policy/pathjson"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -48,11 +49,11 @@ func open(path string) (*File, error) {
 	}
 	file := &File{folder: folder, name: filepath.Base(path)}
 	if info, err := folder.Lstat(file.name); err == nil && info.Mode().Type() == fs.ModeDir {
-		return nil, fmt.Errorf("%s is a folder; name a file", policy.Printable(path))
+		return nil, fmt.Errorf("%s is a folder; name a file", printable.Text(path))
 	}
 	draft, err := file.draft(nil)
 	if err != nil {
-		return nil, fmt.Errorf("cannot write in %s: %w", policy.Printable(filepath.Dir(path)), errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot write in %s: %w", printable.Text(filepath.Dir(path)), errors.Unwrap(err))
 	}
 	return file, folder.Remove(draft)
 }

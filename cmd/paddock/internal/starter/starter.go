@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/internal/printable"
 )
 
 // manager is a package manager, and the files that show that a project uses it.
@@ -97,9 +97,9 @@ func Create(project, text string) (string, error) {
 	path := filepath.Join(project, "paddock.toml")
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return "", fmt.Errorf("%s is already there, and stays as it is.\n  `paddock init --print` shows what a new one would hold", policy.Printable(path))
+		return "", fmt.Errorf("%s is already there, and stays as it is.\n  `paddock init --print` shows what a new one would hold", printable.Text(path))
 	} else if err != nil {
-		return "", errors.New(policy.Printable(err.Error()))
+		return "", errors.New(printable.Text(err.Error()))
 	}
 	_, err = file.WriteString(text)
 	if err = errors.Join(err, file.Close()); err != nil {

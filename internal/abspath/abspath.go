@@ -1,0 +1,60 @@
+// Package abspath compares clean absolute paths by whole components.
+package abspath
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Within reports whether path is root or lies below it. Nothing lies within "".
+func Within(root, path string) bool {
+	return root != "" && strings.HasPrefix(path, root) && (len(path) == len(root) || root == "/" || path[len(root)] == '/')
+}
+
+// WithinAny reports whether path is within one of the roots.
+func WithinAny(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return Within(root, path) })
+}
+
+// Outermost sorts the paths and drops those that lie below another.
+func Outermost(list []string) []string {
+	slices.SortFunc(list, Compare)
+	var kept []string
+	for _, path := range list {
+		if len(kept) == 0 || !Within(kept[len(kept)-1], path) {
+			kept = append(kept, path)
+		}
+	}
+	return kept
+}
+
+// Compare puts a folder directly before everything below it.
+func Compare(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return int(a[i]) - int(b[i])
+		}
+	}
+	return len(a) - len(b)
+}
+
+// Real resolves the links in as much of an absolute path as exists.
+func Real(path string) string {
+	real, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		return real
+	}
+	path = filepath.Clean(path)
+	parent := filepath.Dir(path)
+	if parent == path {
+		return path
+	}
+	return filepath.Join(Real(parent), filepath.Base(path))
+}

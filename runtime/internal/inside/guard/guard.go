@@ -1,0 +1,57 @@
+// Package guard keeps a sandbox away from the host's sockets, processes and
+// System V objects where no namespace does. It answers seccomp notifications
+// in the sandbox's init, and relies on no Landlock feature.
+//
+// A call is continued only if the decision rests on its registers alone.
+// Memory and descriptors can change under a waiting call, so a call that
+// depends on them is performed here, on copies.
+package guard
+
+import (
+	"maps"
+	"net/netip"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
+)
+
+// Config says what to guard. The switches match those of policy.Filters.
+type Config struct {
+	Plan                             *policy.Plan
+	Sockets, Signals, Processes, IPC bool
+	// Reachable are the host's loopback addresses that accept TCP from inside.
+	Reachable []netip.AddrPort
+	// UnixPaths are the host's Unix sockets that accept connections from inside.
+	UnixPaths []string
+	// Denied hears of each refusal. It is called concurrently, and may be nil.
+	Denied func(op, target string, d policy.Decision)
+}
+
+type handlers = map[int32]notify.Handler
+
+// Wrap returns the broker's handlers with the guards added. The calling
+// process must be a subreaper whose only children are the sandbox's commands.
+func Wrap(broker map[int32]notify.Handler, c Config) map[int32]notify.Handler {
+	all := handlers{}
+	maps.Copy(all, broker)
+	if c.Denied == nil {
+		c.Denied = func(string, string, policy.Decision) {}
+	}
+	if c.Sockets {
+		guardSockets(all, c)
+	}
+	if c.Signals {
+		guardSignals(all, c)
+	}
+	if c.Processes {
+		guardScheduling(all, c)
+	}
+	if c.IPC {
+		guardIPC(all)
+	}
+	return all
+}
+
+func refusal(rule, remedy string) policy.Decision {
+	return policy.Decision{Action: policy.Deny, Rule: rule, Remedy: remedy}
+}

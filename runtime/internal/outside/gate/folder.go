@@ -1,0 +1,183 @@
+package gate
+
+import (
+	"bufio"
+	"compress/zlib"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+)
+
+const (
+	maxPlanBytes   = 16 << 20
+	maxObjectBytes = 16 << 30
+)
+
+// inspectFolder looks for what else in a git folder would reach outside the sandbox later.
+func (a *audit) inspectFolder(c *checkout) {
+	if c.gone {
+		return
+	}
+	if head := parseRefs(readHeads(c.GitDir))["HEAD"]; !isObjectID(head) && !strings.HasPrefix(head, symbolicPrefix+"refs/") {
+		a.found.violation(c.GitDir+"/HEAD", "git folder", "damaged, so git would look for a repository elsewhere")
+	}
+	if _, ok := stampOf(c.GitDir + "/info/grafts"); ok && c.before != nil && c.before.touched("info/grafts") {
+		a.found.violation(c.GitDir+"/info/grafts", "git folder", "grafts make git show a history other than the real one")
+	}
+	for _, name := range plans {
+		path := filepath.Join(c.GitDir, name)
+		if _, ok := stampOf(path); !ok || c.before != nil && !c.before.touched(name) {
+			continue
+		}
+		if content, err := gitrepo.ReadRegular(path, maxPlanBytes); err != nil || runsCommands(name, string(content)) {
+			a.found.notice(path, "git folder", "an unfinished rebase or cherry-pick would run commands from here if continued; read it first, or abort")
+		}
+	}
+	a.reportLinks(c)
+}
+
+func runsCommands(name, content string) bool {
+	for line := range strings.Lines(content) {
+		words := strings.Fields(strings.ToLower(line))
+		if len(words) > 0 && (words[0] == "x" || words[0] == "exec" || strings.Contains(words[0], "strategy") ||
+			name == "rebase-merge/strategy" && words[0] != "ort" && words[0] != "recursive") {
+			return true
+		}
+	}
+	return false
+}
+
+// reportLinks finds new links where git writes without renaming, as it does to COMMIT_EDITMSG and the reflogs.
+func (a *audit) reportLinks(c *checkout) {
+	_ = filepath.WalkDir(c.GitDir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		name := strings.TrimPrefix(path, c.GitDir+"/")
+		if entry.IsDir() && path != c.GitDir && !strings.Contains(name, "/") {
+			switch name {
+			case "logs", "info", "rebase-merge", "rebase-apply", "sequencer", "rr-cache":
+			default:
+				return fs.SkipDir
+			}
+		}
+		if entry.Type() == fs.ModeSymlink && changedSince(path, a.started) && !a.rules.protected(path) && (c.before == nil || !c.before.links[name] || a.relinked(path)) {
+			a.found.violation(path, "git folder", "new link; git outside the sandbox would write to where it leads")
+		}
+		return nil
+	})
+}
+
+// relinked tells a link that changed from one made in the very tick in which the run began.
+func (a *audit) relinked(path string) bool {
+	s, _ := stampOf(path)
+	return s.Changed > a.started.Nano()
+}
+
+func objectsAdded(objects string, since unix.Timespec) bool {
+	for i := range 256 {
+		if changedSince(fmt.Sprintf("%s/%02x", objects, i), since) {
+			return true
+		}
+	}
+	return changedSince(objects+"/pack", since)
+}
+
+// verifyObjects checks the objects written during the run against their names. git does
+// not when it checks a file out, so a forged object could stand in for the person's.
+func (a *audit) verifyObjects() error {
+	objects := a.shared.CommonDir + "/objects"
+	for i := range 256 {
+		prefix := fmt.Sprintf("%02x", i)
+		entries, _, err := gitrepo.List(objects+"/"+prefix, maxRefFiles)
+		if err != nil && !gitrepo.Absent(err) {
+			return err
+		}
+		for _, entry := range entries {
+			path, id := objects+"/"+prefix+"/"+entry.Name(), prefix+entry.Name()
+			if !isObjectID(id) || !changedSince(path, a.started) {
+				continue
+			}
+			if err := verifyLoose(path, id); err != nil && !gitrepo.Absent(err) {
+				return err
+			}
+		}
+	}
+	if err := a.verifyLargeFiles(); err != nil {
+		return err
+	}
+	entries, _, err := gitrepo.List(objects+"/pack", maxRefFiles)
+	if err != nil && !gitrepo.Absent(err) {
+		return err
+	}
+	for _, entry := range entries {
+		pack, ok := strings.CutSuffix(objects+"/pack/"+entry.Name(), ".idx")
+		if _, whole := stampOf(pack + ".pack"); !ok || !whole || !changedSince(pack+".idx", a.started) && !a.packRewritten(pack) {
+			continue
+		}
+		if s, _ := stampOf(pack + ".pack"); s.Size > hugePack {
+			a.found.notice(pack+".pack", "git folder", "new, and too large for the gate to verify; `git fsck` does")
+		} else if _, err := a.git.run(nil, "index-pack", "--verify", pack+".pack"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// verifyLargeFiles does the same for the store of git-lfs, which checks only the size of what it has.
+func (a *audit) verifyLargeFiles() error {
+	return filepath.WalkDir(a.shared.CommonDir+"/lfs/objects", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir() || !changedSince(path, a.started):
+			return nil
+		case entry.Type() == fs.ModeSymlink:
+			a.found.violation(path, "git folder", "new link; git-lfs would take files from where it leads")
+			return nil
+		case len(entry.Name()) != 2*sha256.Size:
+			return nil
+		}
+		content, err := gitrepo.ReadRegular(path, maxHashedBytes)
+		if s, _ := stampOf(path); s.Size <= maxHashedBytes && !gitrepo.Absent(err) && fmt.Sprintf("%x", sha256.Sum256(content)) != entry.Name() {
+			return fmt.Errorf("git-lfs object %s does not match its name; `git lfs fsck` shows more", entry.Name())
+		}
+		return nil
+	})
+}
+
+// packRewritten passes over a large pack whose index is unchanged. git refreshes a pack's times
+// whenever it is asked to store an object that the pack has, so they say little.
+func (a *audit) packRewritten(pack string) bool {
+	s, _ := stampOf(pack + ".pack")
+	return s.Changed >= a.started.Nano() && s.Size < smallPack
+}
+
+// Verifying a pack reads all of it, and the person is waiting.
+const (
+	smallPack = 8 << 20
+	hugePack  = 256 << 20
+)
+
+func verifyLoose(path, id string) error {
+	file, _, err := gitrepo.OpenRegular(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	sum := newHash(len(id) == 64)
+	content, err := zlib.NewReader(bufio.NewReader(file))
+	if err == nil {
+		_, err = io.Copy(sum, io.LimitReader(content, maxObjectBytes))
+	}
+	if err != nil || hex.EncodeToString(sum.Sum(nil)) != id {
+		return fmt.Errorf("object %s does not match its name; `git fsck` shows more", id)
+	}
+	return nil
+}

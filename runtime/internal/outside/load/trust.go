@@ -1,0 +1,163 @@
+package load
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/printable"
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
+)
+
+const (
+	recordVersion = 1
+	maxShown      = 20
+)
+
+// record is what a person has accepted for one project.
+type record struct {
+	Version int               `json:"version"`
+	Project string            `json:"project"`
+	SHA256  string            `json:"sha256,omitempty"` // of the project's policy file
+	Links   map[string]string `json:"links,omitempty"`  // granted paths that lead out of the project
+}
+
+// Review is what in a project needs a person's trust.
+type Review struct {
+	Widenings []string // by the project's own policy file
+	Links     []string // granted links that lead out of the project
+	path      string   // of the record
+	current   record
+	hasFile   bool
+}
+
+// Inspect reads the layers and says what in them needs trust.
+func Inspect(r Request) (*Review, error) {
+	l, err := read(r)
+	if err != nil {
+		return nil, err
+	}
+	return l.review(), nil
+}
+
+func (l *loaded) review() *Review {
+	r := &Review{current: record{Version: recordVersion, Project: l.Project, Links: l.movableLinks()}, hasFile: l.projectText != nil}
+	if r.hasFile {
+		r.Widenings = policy.Widenings(l.layers, l.Options, l.facts)
+		r.current.SHA256 = digest(l.projectText)
+	}
+	for _, path := range slices.Sorted(maps.Keys(r.current.Links)) {
+		r.Links = append(r.Links, printable.Text(strings.TrimPrefix(path, l.Project+"/")+" is a link to "+r.current.Links[path]))
+	}
+	if l.TrustDir != "" {
+		r.path = recordPath(l.TrustDir, l.Project)
+	}
+	return r
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+func recordPath(trustDir, project string) string {
+	return filepath.Join(trustDir, digest([]byte(project))+".json")
+}
+
+// stored returns the project's record, or an empty one.
+func (r *Review) stored() (record, error) {
+	if r.path == "" {
+		return record{}, nil
+	}
+	text, err := readSmallFile(r.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return record{}, nil
+	} else if err != nil {
+		return record{}, err
+	}
+	var stored record
+	err = pathjson.Unmarshal(text, &stored)
+	if stored.Version > recordVersion {
+		return record{}, fmt.Errorf("the trust record %s has version %d and this paddock reads version %d; upgrade paddock, or run `paddock trust --revoke`",
+			printable.Text(r.path), stored.Version, recordVersion)
+	}
+	// A damaged record trusts nothing, and trusting again replaces it.
+	if err != nil || stored.Version != recordVersion || stored.Project != r.current.Project {
+		return record{}, nil
+	}
+	return stored, nil
+}
+
+// Trusted reports whether a run may start: nothing needs trust, or exactly this was accepted.
+func (r *Review) Trusted() (bool, error) {
+	if len(r.Widenings)+len(r.Links) == 0 {
+		return true, nil
+	}
+	stored, err := r.stored()
+	if err != nil {
+		return false, err
+	}
+	for path, target := range r.current.Links {
+		if stored.Links[path] != target {
+			return false, nil
+		}
+	}
+	return len(r.Widenings) == 0 || stored.SHA256 == r.current.SHA256, nil
+}
+
+func (r *Review) refusal() error {
+	if trusted, err := r.Trusted(); trusted || err != nil {
+		return err
+	}
+	cause, remedy := ProjectFile+" widens the sandbox, and you have not trusted it as it is now", "Read it, then run `paddock trust`."
+	if len(r.Widenings) == 0 {
+		cause = "the policy grants a link that leads out of the project, and you have not trusted its target"
+		remedy = "Name the target itself in the policy, or run `paddock trust` with the same --policy."
+	}
+	lines := slices.Concat(r.Widenings, r.Links)
+	if len(lines) > maxShown {
+		lines = append(lines[:maxShown], fmt.Sprintf("and %d more; `paddock trust --check` lists them all", len(lines)-maxShown))
+	}
+	return errors.New("refusing to start: " + cause + ".\n    " + strings.Join(lines, "\n    ") + "\n  " + remedy)
+}
+
+// Accept records the content and the links that Inspect read, in place of any earlier ones.
+func (r *Review) Accept() error {
+	if r.path == "" {
+		return errors.New("there is no state folder to record trust in; set HOME or XDG_STATE_HOME")
+	}
+	stored, err := r.stored()
+	if err != nil {
+		return err
+	}
+	accepted := r.current
+	if !r.hasFile {
+		accepted.SHA256 = stored.SHA256
+	}
+	text, err := json.MarshalIndent(pathjson.Escaped(accepted), "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(r.path), 0o700); err != nil {
+		return err
+	}
+	return state.WriteFile(r.path, append(text, '\n'), 0o600)
+}
+
+// Revoke forgets what was trusted for a project.
+func Revoke(trustDir, project string) error {
+	if err := os.Remove(recordPath(trustDir, project)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,19 @@
+// Package subprocess lets the paddock binary be each of a sandbox's own processes.
+// They branch off before main. It has no API, and only that binary imports it.
+package subprocess
+
+import (
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/cgroup"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/initproc"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/probe"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
+)
+
+func init() {
+	initproc.Dispatch()
+	initctl.Dispatch()
+	probe.Dispatch()
+	egress.Dispatch()
+	cgroup.Dispatch()
+}
