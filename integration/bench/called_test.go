@@ -33,7 +33,7 @@ func call(b *testing.B, pkg, benchmark, rounds string) (metric func(unit string)
 			b.Fatalf("no %s in:\n%s", unit, out)
 		}
 		value, err := strconv.ParseFloat(fields[at-1], 64)
-		must(b, err)
+		rig.Must(b, err)
 		return value
 	}
 }

@@ -47,7 +47,7 @@ func newProject(b *testing.B) *project {
 func (p *project) rules(readOnly, hosts []string) {
 	list := func(items ...string) string {
 		text, err := json.Marshal(append([]string{}, items...))
-		must(p.TB, err)
+		rig.Must(p.TB, err)
 		return string(text)
 	}
 	p.readOnly = readOnly

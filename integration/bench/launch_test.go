@@ -98,7 +98,7 @@ func growthInFiles(b *testing.B) []figures.Row {
 			if i%100 == 0 {
 				p.Mkdir(dir)
 			}
-			must(b, os.WriteFile(p.Path(fmt.Sprintf("%s/f%d", dir, i)), nil, 0o644))
+			rig.Must(b, os.WriteFile(p.Path(fmt.Sprintf("%s/f%d", dir, i)), nil, 0o644))
 		}
 		p.Native("git add -A && git -c gc.auto=0 commit -qm files && sync -f .").OK()
 		projects[size] = p

@@ -37,7 +37,7 @@ var cases = []struct {
 // BenchmarkAll needs -benchtime 1x: each case chooses its own number of rounds.
 func BenchmarkAll(b *testing.B) {
 	filter, err := regexp.Compile(*only)
-	must(b, err)
+	rig.Must(b, err)
 	var rows []figures.Row
 	var names []string
 	for _, c := range cases {
@@ -59,11 +59,11 @@ func BenchmarkAll(b *testing.B) {
 func publish(b *testing.B, report, plot string) {
 	path := filepath.Join(*docs, "performance.md")
 	old, err := os.ReadFile(path)
-	must(b, err)
+	rig.Must(b, err)
 	page, err := figures.Splice(string(old), "\n"+report+"\n![The table's ratios as bars](performance.svg)\n\n")
-	must(b, err)
-	must(b, os.WriteFile(filepath.Join(*docs, "performance.svg"), []byte(plot), 0o644))
-	must(b, os.WriteFile(path, []byte(page), 0o644))
+	rig.Must(b, err)
+	rig.Must(b, os.WriteFile(filepath.Join(*docs, "performance.svg"), []byte(plot), 0o644))
+	rig.Must(b, os.WriteFile(path, []byte(page), 0o644))
 }
 
 func machine(b *testing.B) string {
@@ -72,11 +72,4 @@ func machine(b *testing.B) string {
 	return fmt.Sprintf("Measured on %s with %d cores (%s), Linux %s, on %s.\npaddock %s, %s, sandbox-runtime %s on Node.js %s, runc %s.\n",
 		time.Now().Format(time.DateOnly), runtime.NumCPU(), ask("sed -n '/^model name/{s/.*: //p;q}' /proc/cpuinfo"), ask("uname -r"), ask("findmnt -no FSTYPE -T . | tail -1"),
 		ask("paddock --version | sed -n '1s/.* //p'"), ask("bwrap --version"), ask(srt()+" --version"), ask("node --version"), ask("runc --version | sed -n '1s/.* //p'"))
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

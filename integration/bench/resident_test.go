@@ -42,16 +42,16 @@ func downloader(args []string) error {
 // converse starts a command that answers each number with a number, and keeps it until the case ends.
 func (p *project) converse(cmd *exec.Cmd) (ask func(int) int) {
 	stdin, err := cmd.StdinPipe()
-	must(p.TB, err)
+	rig.Must(p.TB, err)
 	stdout, err := cmd.StdoutPipe()
-	must(p.TB, err)
+	rig.Must(p.TB, err)
 	wait := p.Start(cmd)
 	p.TB.Cleanup(func() { stdin.Close(); wait().OK() })
 	lines := bufio.NewReader(stdout)
 	ask = func(question int) (answer int) {
 		fmt.Fprintln(stdin, question)
 		_, err := fmt.Fscanln(lines, &answer)
-		must(p.TB, err)
+		rig.Must(p.TB, err)
 		return answer
 	}
 	ask(1)
@@ -60,7 +60,7 @@ func (p *project) converse(cmd *exec.Cmd) (ask func(int) int) {
 
 func proxy(b *testing.B) []figures.Row {
 	listener, err := net.Listen("tcp", "127.0.0.2:0")
-	must(b, err)
+	rig.Must(b, err)
 	defer listener.Close()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/integration/bench/internal/figures"
+	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 )
 
 func withArchive(b *testing.B) *project {
@@ -18,11 +19,11 @@ func withArchive(b *testing.B) *project {
 	out := tar.NewWriter(&archive)
 	for i := range 10_000 {
 		content := bytes.Repeat(fmt.Appendf(nil, "line %5d\n", i), 200)
-		must(b, out.WriteHeader(&tar.Header{Name: fmt.Sprintf("d%d/f%d.txt", i/100, i), Mode: 0o644, Size: int64(len(content))}))
+		rig.Must(b, out.WriteHeader(&tar.Header{Name: fmt.Sprintf("d%d/f%d.txt", i/100, i), Mode: 0o644, Size: int64(len(content))}))
 		_, err := out.Write(content)
-		must(b, err)
+		rig.Must(b, err)
 	}
-	must(b, out.Close())
+	rig.Must(b, out.Close())
 	p := newProject(b)
 	p.Write("files.tar", archive.String())
 	return p

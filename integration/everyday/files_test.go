@@ -131,8 +131,8 @@ if __name__ == "__main__":
 }
 
 func TestSharedMemoryIsPrivate(t *testing.T) {
-	must(t, unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "mode=1777"))
-	t.Cleanup(func() { must(t, unix.Unmount("/dev/shm", unix.MNT_DETACH)) })
+	rig.Must(t, unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "mode=1777"))
+	t.Cleanup(func() { rig.Must(t, unix.Unmount("/dev/shm", unix.MNT_DETACH)) })
 	rig.Modes(t, func(t *testing.T, w *rig.World) {
 		w.Native("echo SECRET > /dev/shm/host").OK()
 		w.Sh("cat /dev/shm/host; echo x >> /dev/shm/host; echo x > /dev/shm/inside; echo ran").Prints("ran").Hides("SECRET")
@@ -145,34 +145,34 @@ func TestSharedMemoryIsPrivate(t *testing.T) {
 // draftEtc makes a folder whose files mountEtc lays over /etc.
 func draftEtc(t *testing.T, w *rig.World) string {
 	upper := filepath.Join(w.Dir, "etc")
-	must(t, os.Mkdir(upper, 0o755))
+	rig.Must(t, os.Mkdir(upper, 0o755))
 	for _, name := range []string{"passwd", "group"} {
-		must(t, os.WriteFile(filepath.Join(upper, name), []byte(w.Read("/etc/"+name)), 0o644))
+		rig.Must(t, os.WriteFile(filepath.Join(upper, name), []byte(w.Read("/etc/"+name)), 0o644))
 	}
 	return upper
 }
 
 func mountEtc(t *testing.T, upper string) {
-	must(t, unix.Mount("overlay", "/etc", "overlay", 0, "lowerdir="+upper+":/etc"))
-	t.Cleanup(func() { must(t, unix.Unmount("/etc", unix.MNT_DETACH)) })
+	rig.Must(t, unix.Mount("overlay", "/etc", "overlay", 0, "lowerdir="+upper+":/etc"))
+	t.Cleanup(func() { rig.Must(t, unix.Unmount("/etc", unix.MNT_DETACH)) })
 }
 
 func TestSystemFiles(t *testing.T) {
-	must(t, unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"))
-	t.Cleanup(func() { must(t, unix.Unmount("/run", unix.MNT_DETACH)) })
-	must(t, os.MkdirAll("/run/systemd/resolve", 0o755))
-	must(t, os.WriteFile("/run/systemd/resolve/stub-resolv.conf", []byte("nameserver 127.0.0.53\n"), 0o644))
+	rig.Must(t, unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"))
+	t.Cleanup(func() { rig.Must(t, unix.Unmount("/run", unix.MNT_DETACH)) })
+	rig.Must(t, os.MkdirAll("/run/systemd/resolve", 0o755))
+	rig.Must(t, os.WriteFile("/run/systemd/resolve/stub-resolv.conf", []byte("nameserver 127.0.0.53\n"), 0o644))
 	rig.Need(t, "ssh")
 	rig.Each(t, func(t *testing.T, w *rig.World) {
 		etc := draftEtc(t, w)
-		must(t, os.Symlink("../run/systemd/resolve/stub-resolv.conf", etc+"/resolv.conf"))
-		must(t, os.MkdirAll(etc+"/ssh/ssh_config.d", 0o755))
+		rig.Must(t, os.Symlink("../run/systemd/resolve/stub-resolv.conf", etc+"/resolv.conf"))
+		rig.Must(t, os.MkdirAll(etc+"/ssh/ssh_config.d", 0o755))
 		// ssh insists that an included file belongs to root or to the user.
-		must(t, os.WriteFile(etc+"/ssh/ssh_config", []byte("Include /etc/ssh/ssh_config.d/*.conf\n"), 0o644))
-		must(t, os.WriteFile(etc+"/ssh/ssh_config.d/site.conf", []byte("Include nested.conf\n"), 0o644))
-		must(t, os.Symlink("../site-ssh", etc+"/ssh/nested.conf"))
-		must(t, os.WriteFile(etc+"/site-ssh", []byte("Host site\n  Port 2222\n"), 0o644))
-		must(t, os.WriteFile(etc+"/gitconfig", []byte("[alias]\nsite = status\n[http]\nextraHeader = Authorization: SECRET\n"), 0o644))
+		rig.Must(t, os.WriteFile(etc+"/ssh/ssh_config", []byte("Include /etc/ssh/ssh_config.d/*.conf\n"), 0o644))
+		rig.Must(t, os.WriteFile(etc+"/ssh/ssh_config.d/site.conf", []byte("Include nested.conf\n"), 0o644))
+		rig.Must(t, os.Symlink("../site-ssh", etc+"/ssh/nested.conf"))
+		rig.Must(t, os.WriteFile(etc+"/site-ssh", []byte("Host site\n  Port 2222\n"), 0o644))
+		rig.Must(t, os.WriteFile(etc+"/gitconfig", []byte("[alias]\nsite = status\n[http]\nextraHeader = Authorization: SECRET\n"), 0o644))
 		mountEtc(t, etc)
 		w.Git()
 		w.Sh("cat /etc/resolv.conf").OK().Prints("nameserver")

@@ -23,7 +23,7 @@ import (
 
 func installGo(t *testing.T, w *rig.World) {
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
-	must(t, err)
+	rig.Must(t, err)
 	install(t, w, strings.TrimSpace(string(goroot)), "~/sdk/go")
 	prependPath(w, "~/sdk/go/bin")
 }
@@ -34,11 +34,11 @@ func publishGo(t *testing.T, w *rig.World, module, version string, files map[str
 	writer := zip.NewWriter(&archive)
 	for name, content := range files {
 		file, err := writer.Create(module + "@" + version + "/" + name)
-		must(t, err)
+		rig.Must(t, err)
 		_, err = file.Write([]byte(content))
-		must(t, err)
+		rig.Must(t, err)
 	}
-	must(t, writer.Close())
+	rig.Must(t, writer.Close())
 	base := filepath.Join(w.Outside, module, "@v")
 	w.Write(base+"/list", version+"\n")
 	w.Write(base+"/"+version+".info", `{"Version":"`+version+`"}`)
@@ -79,7 +79,7 @@ func TestDownloadedGoVersionRunsOffline(t *testing.T) {
 		installGo(t, w)
 		archive := publishGo(t, w, module, version, map[string]string{"bin/go": "#!/bin/sh\necho the newer go ran\n", "pkg/tool/compile": "", "lib/x": "", "bin/gofmt": ""})
 		signer, verifier, err := note.GenerateKey(rand.Reader, "sums.example")
-		must(t, err)
+		rig.Must(t, err)
 		sums := httptest.NewServer(sumdb.NewServer(sumdb.NewTestServer(signer, func(path, version string) ([]byte, error) {
 			hash, err := dirhash.HashZip(archive, dirhash.Hash1)
 			return fmt.Appendf(nil, "%s %s %s\n", path, version, hash), err

@@ -17,32 +17,25 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // install makes a file or folder of this machine appear in the world, read-only.
 func install(t *testing.T, w *rig.World, from, to string) {
 	t.Helper()
 	info, err := os.Stat(from)
-	must(t, err)
+	rig.Must(t, err)
 	if to = w.Path(to); info.IsDir() {
 		w.Mkdir(to)
 	} else {
 		w.Write(to, "")
 	}
-	must(t, unix.Mount(from, to, "", unix.MS_BIND, ""))
-	t.Cleanup(func() { must(t, unix.Unmount(to, unix.MNT_DETACH)) })
-	must(t, unix.Mount("", to, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
+	rig.Must(t, unix.Mount(from, to, "", unix.MS_BIND, ""))
+	t.Cleanup(func() { rig.Must(t, unix.Unmount(to, unix.MNT_DETACH)) })
+	rig.Must(t, unix.Mount("", to, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
 }
 
 func realProgram(t *testing.T, name string) string {
 	t.Helper()
 	path, err := filepath.EvalSymlinks(rig.Need(t, name))
-	must(t, err)
+	rig.Must(t, err)
 	return path
 }
 

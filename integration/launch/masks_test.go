@@ -41,7 +41,9 @@ func TestMaskComesBackAfterTheHostSaves(t *testing.T) {
 	_, wait := background(w, "box", untilGo+"cat config/.env config/open later; echo ran")
 	masked := func(path string) {
 		t.Helper()
-		rig.Await(t, "the mask on "+path, func() bool { return w.Paddock("exec", "box", "cat", path).Code != 0 })
+		rig.Await(t, "the mask on "+path, func() bool {
+			return strings.Contains(w.Paddock("exec", "box", "cat", path).Stderr, "cat: "+path+": Permission denied")
+		})
 	}
 	w.Native("cd config; for f in .env open; do echo new-$f > saved; mv saved $f; done").OK()
 	masked("config/.env")

@@ -95,9 +95,9 @@ func TestOnlyNamedHostSocketsOpen(t *testing.T) {
 		for _, name := range []string{"named", "other"} {
 			path := w.Outside + "/" + name + ".sock"
 			l, err := net.Listen("unix", path)
-			must(t, err)
+			rig.Must(t, err)
 			t.Cleanup(func() { l.Close() })
-			must(t, os.Chown(path, w.UID, w.UID))
+			rig.Must(t, os.Chown(path, w.UID, w.UID))
 			go func() { _ = http.Serve(l, http.HandlerFunc(hello)) }()
 			script += fmt.Sprintf("; curl -sS --noproxy '*' --unix-socket %s http://%s/", path, name)
 		}

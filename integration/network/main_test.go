@@ -40,9 +40,9 @@ var publishNames = sync.OnceValue(func() error {
 
 func listen(tb testing.TB, address string) (l net.Listener, port int) {
 	tb.Helper()
-	must(tb, publishNames())
+	rig.Must(tb, publishNames())
 	l, err := net.Listen("tcp", address+":0")
-	must(tb, err)
+	rig.Must(tb, err)
 	tb.Cleanup(func() { l.Close() })
 	return l, l.Addr().(*net.TCPAddr).Port
 }
@@ -108,11 +108,4 @@ func copyBothWays(a, b net.Conn) {
 	go func() { _, _ = io.Copy(a, b); a.Close() }()
 	_, _ = io.Copy(b, a)
 	b.Close()
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

@@ -16,9 +16,9 @@ import (
 // gitServer answers every ssh session with the repository of origin.
 func gitServer(t *testing.T, origin *rig.World) (port int) {
 	_, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	rig.Must(t, err)
 	hostKey, err := ssh.NewSignerFromKey(private)
-	must(t, err)
+	rig.Must(t, err)
 	config := &ssh.ServerConfig{NoClientAuth: true}
 	config.AddHostKey(hostKey)
 	l, port := listen(t, remote)

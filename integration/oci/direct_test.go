@@ -34,7 +34,7 @@ func (d direct) bundle(l launch, edits ...func(*specs.Spec)) string {
 	writeRootfs(w, filepath.Join(dir, "rootfs"))
 	w.Run(w.Program(paddockOCI(), append([]string{"spec", "--bundle", dir}, flagIf(w.UID != 0, "--rootless")...)...)).OK()
 	var spec specs.Spec
-	must(w.TB, json.Unmarshal([]byte(w.Read(filepath.Join(dir, "config.json"))), &spec))
+	rig.Must(w.TB, json.Unmarshal([]byte(w.Read(filepath.Join(dir, "config.json"))), &spec))
 	spec.Process.Args, spec.Process.Terminal, spec.Process.Cwd = l.args, l.terminal, workdir
 	spec.Process.Env = []string{"PATH=/bin", "FROM_IMAGE=kept"}
 	spec.Annotations = map[string]string{}
@@ -62,7 +62,7 @@ func bind(source, destination string, options ...string) func(*specs.Spec) {
 // detached sends a command's output to a file, as the container would keep a pipe open.
 func (d direct) detached(cmd *exec.Cmd) *exec.Cmd {
 	log, err := os.Create(filepath.Join(d.w.Dir, "detached.log"))
-	must(d.w.TB, err)
+	rig.Must(d.w.TB, err)
 	d.w.TB.Cleanup(func() {
 		log.Close()
 		if d.w.TB.Failed() {
@@ -103,7 +103,7 @@ func (d direct) status(l launch) string        { return string(d.state(l).Status
 
 func (d direct) state(l launch) (state specs.State) {
 	if result := d.call(l, "state", l.id); result.Code == 0 {
-		must(d.w.TB, json.Unmarshal([]byte(result.Stdout), &state))
+		rig.Must(d.w.TB, json.Unmarshal([]byte(result.Stdout), &state))
 	}
 	return state
 }

@@ -227,8 +227,8 @@ func requireNoTrace(w *rig.World, id string) {
 // freshProject empties the project, keeping the folder.
 func freshProject(w *rig.World) {
 	entries, err := os.ReadDir(w.Project)
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	for _, entry := range entries {
-		must(w.TB, os.RemoveAll(w.Path(entry.Name())))
+		rig.Must(w.TB, os.RemoveAll(w.Path(entry.Name())))
 	}
 }

@@ -22,24 +22,17 @@ const (
 	applets   = "cat chmod env grep head hostname id kill ln ls mkdir mv nc ps rm sh sleep stty touch tr true tty wget"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func toJSON[T any](tb testing.TB, value T) string {
 	tb.Helper()
 	data, err := json.Marshal(value)
-	must(tb, err)
+	rig.Must(tb, err)
 	return string(data)
 }
 
 // writeRootfs makes a root file system of a static busybox alone: no libc, no /tmp, no /etc/passwd.
 func writeRootfs(w *rig.World, dir string) {
 	w.Write(filepath.Join(dir, "bin/busybox"), w.Read(rig.Need(w.TB, "busybox")))
-	must(w.TB, os.Chmod(filepath.Join(dir, "bin/busybox"), 0o755))
+	rig.Must(w.TB, os.Chmod(filepath.Join(dir, "bin/busybox"), 0o755))
 	for applet := range strings.FieldsSeq(applets) {
 		w.Symlink("busybox", filepath.Join(dir, "bin", applet))
 	}
@@ -48,17 +41,17 @@ func writeRootfs(w *rig.World, dir string) {
 // writeImage makes an OCI archive of that file system with a /tmp, and returns its path.
 func writeImage(w *rig.World, name string, annotations map[string]string) string {
 	dir, err := os.MkdirTemp(w.Dir, "image")
-	must(w.TB, err)
-	must(w.TB, os.Chown(dir, w.UID, w.UID))
+	rig.Must(w.TB, err)
+	rig.Must(w.TB, os.Chown(dir, w.UID, w.UID))
 	writeRootfs(w, filepath.Join(dir, "rootfs"))
 	layer := w.Native("cd " + rig.Quote(dir) + "/rootfs && mkdir -m 1777 tmp && tar -c --owner=0 --group=0 bin tmp").OK().Stdout
 
 	var archive bytes.Buffer
 	files := tar.NewWriter(&archive)
 	add := func(path, content string) {
-		must(w.TB, files.WriteHeader(&tar.Header{Name: path, Mode: 0o644, Size: int64(len(content))}))
+		rig.Must(w.TB, files.WriteHeader(&tar.Header{Name: path, Mode: 0o644, Size: int64(len(content))}))
 		_, err := files.Write([]byte(content))
-		must(w.TB, err)
+		rig.Must(w.TB, err)
 	}
 	digest := func(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
 	blob := func(kind, content string) (descriptorFields string) {
@@ -72,7 +65,7 @@ func writeImage(w *rig.World, name string, annotations map[string]string) string
 	add("index.json", fmt.Sprintf(`{"schemaVersion":2,"manifests":[{%s,"annotations":{"io.containerd.image.name":%q,"org.opencontainers.image.ref.name":%[2]q}}]}`,
 		blob("manifest.v1+json", manifest), name))
 	add("oci-layout", `{"imageLayoutVersion":"1.0.0"}`)
-	must(w.TB, files.Close())
+	rig.Must(w.TB, files.Close())
 	path := filepath.Join(dir, "image.tar")
 	w.Write(path, archive.String())
 	return path

@@ -43,7 +43,7 @@ type job struct {
 
 func packaged(tb testing.TB, name string) []byte {
 	content, err := os.ReadFile(filepath.Join("../../packaging/kubernetes", name))
-	must(tb, err)
+	rig.Must(tb, err)
 	return content
 }
 
@@ -63,7 +63,7 @@ disable_apparmor = true
 snapshotter = "native"
 default_runtime_name = "paddock"`, packaged(w.TB, "containerd.toml"), imageName))
 	conn, err := grpc.NewClient("unix://"+daemon.socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	w.TB.Cleanup(func() { conn.Close() })
 	rig.Await(w.TB, "the CRI service to see the image", func() bool {
 		status, err := cri.NewImageServiceClient(conn).ImageStatus(context.Background(), &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: imageName}})
@@ -87,12 +87,12 @@ func (n node) runPod(handler string, annotations map[string]string) pod {
 		}},
 	}
 	made, err := n.RunPodSandbox(context.Background(), &cri.RunPodSandboxRequest{Config: config, RuntimeHandler: handler})
-	must(n.w.TB, err)
+	rig.Must(n.w.TB, err)
 	n.w.TB.Cleanup(func() {
 		_, err := n.StopPodSandbox(context.Background(), &cri.StopPodSandboxRequest{PodSandboxId: made.PodSandboxId})
-		must(n.w.TB, err)
+		rig.Must(n.w.TB, err)
 		_, err = n.RemovePodSandbox(context.Background(), &cri.RemovePodSandboxRequest{PodSandboxId: made.PodSandboxId})
-		must(n.w.TB, err)
+		rig.Must(n.w.TB, err)
 		requireNoTrace(n.w, made.PodSandboxId)
 	})
 	return pod{n, made.PodSandboxId, config}
@@ -117,11 +117,11 @@ func (p pod) start(example job, command ...string) (string, error) {
 	for _, volume := range container.VolumeMounts {
 		dir := filepath.Join(p.w.Home, volume.Name)
 		p.w.Mkdir(dir)
-		must(p.w.TB, os.Chmod(dir, 0o777)) // as an emptyDir is
+		rig.Must(p.w.TB, os.Chmod(dir, 0o777)) // as an emptyDir is
 		config.Mounts = append(config.Mounts, &cri.Mount{ContainerPath: volume.MountPath, HostPath: dir})
 	}
 	made, err := p.CreateContainer(context.Background(), &cri.CreateContainerRequest{PodSandboxId: p.id, Config: config, SandboxConfig: p.config})
-	must(p.w.TB, err)
+	rig.Must(p.w.TB, err)
 	_, err = p.StartContainer(context.Background(), &cri.StartContainerRequest{ContainerId: made.ContainerId})
 	return made.ContainerId, err
 }
@@ -131,7 +131,7 @@ func (p pod) await(id string) (int32, string) {
 	var status *cri.ContainerStatus
 	rig.Await(p.w.TB, "the container to exit", func() bool {
 		answer, err := p.ContainerStatus(context.Background(), &cri.ContainerStatusRequest{ContainerId: id})
-		must(p.w.TB, err)
+		rig.Must(p.w.TB, err)
 		status = answer.Status
 		return status.State == cri.ContainerState_CONTAINER_EXITED
 	})
@@ -156,8 +156,8 @@ func TestKubernetesExample(t *testing.T) {
 		Metadata struct{ Name string }
 		Handler  string
 	}
-	must(t, yaml.Unmarshal(packaged(t, "job.yaml"), &example))
-	must(t, yaml.Unmarshal(packaged(t, "runtimeclass.yaml"), &class))
+	rig.Must(t, yaml.Unmarshal(packaged(t, "job.yaml"), &example))
+	rig.Must(t, yaml.Unmarshal(packaged(t, "runtimeclass.yaml"), &class))
 	if got := example.Spec.Template.Spec.RuntimeClassName; got != class.Metadata.Name {
 		t.Fatalf("the Job asks for the class %q, not %q", got, class.Metadata.Name)
 	}
@@ -168,19 +168,19 @@ func TestKubernetesExample(t *testing.T) {
 		t.Fatalf("the pause container runs %q, not its image's command", got)
 	}
 	id, err := confined.start(example)
-	must(t, err)
+	rig.Must(t, err)
 	if code, log := confined.await(id); code != 0 || !strings.Contains(log, "denied") || w.Read("notes.txt") != "hello\n" {
 		t.Fatalf("the Job exited %d:\n%s", code, log)
 	}
 	id, err = confined.start(example, "sleep", "600")
-	must(t, err)
+	rig.Must(t, err)
 	result, err := n.ExecSync(t.Context(), &cri.ExecSyncRequest{ContainerId: id, Cmd: sh("touch /tmp/scratch from-exec && echo x > lefthook.yml"), Timeout: 60})
-	must(t, err)
+	rig.Must(t, err)
 	if result.ExitCode != 1 || !w.Exists("from-exec") || w.Exists("lefthook.yml") {
 		t.Fatalf("exec: %v", result)
 	}
 	_, err = n.StopContainer(t.Context(), &cri.StopContainerRequest{ContainerId: id, Timeout: 60})
-	must(t, err)
+	rig.Must(t, err)
 	if code, log := confined.await(id); code != 143 {
 		t.Fatalf("a stopped container exited %d:\n%s", code, log)
 	}
@@ -192,7 +192,7 @@ func TestKubernetesExample(t *testing.T) {
 
 	control := n.runPod(class.Handler, nil)
 	id, err = control.start(example)
-	must(t, err)
+	rig.Must(t, err)
 	if code, log := control.await(id); code != 1 || !w.Exists("lefthook.yml") {
 		t.Fatalf("with no policy the Job exited %d:\n%s", code, log)
 	}

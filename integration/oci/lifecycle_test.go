@@ -120,14 +120,14 @@ echo resized; while :; do sleep 0.02; done`
 func useTerminal(w *rig.World, cmd *exec.Cmd) {
 	w.TB.Helper()
 	master, tty, err := pty.Open()
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	defer master.Close()
-	must(w.TB, pty.Setsize(master, &pty.Winsize{Rows: 31, Cols: 97}))
+	rig.Must(w.TB, pty.Setsize(master, &pty.Winsize{Rows: 31, Cols: 97}))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = tty, tty, tty, true
 	wait := w.Start(cmd)
 	tty.Close()
 	screen, err := os.Create(filepath.Join(w.Dir, "screen"))
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	defer screen.Close()
 	go func() { _, _ = io.Copy(screen, master) }()
 	defer func() {
@@ -141,13 +141,13 @@ func useTerminal(w *rig.World, cmd *exec.Cmd) {
 	}
 	press := func(keys string) {
 		_, err := master.WriteString(keys)
-		must(w.TB, err)
+		rig.Must(w.TB, err)
 	}
 	expect("/dev/pts/")
 	expect("sized")
 	press("hello\r")
 	expect("got hello")
-	must(w.TB, pty.Setsize(master, &pty.Winsize{Rows: 40, Cols: 100}))
+	rig.Must(w.TB, pty.Setsize(master, &pty.Winsize{Rows: 40, Cols: 100}))
 	expect("resized")
 	press("\x03")
 	wait().Exits(4)

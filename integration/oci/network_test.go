@@ -81,9 +81,9 @@ func TestEndpointIsOnTheHost(t *testing.T) {
 			{http.MethodPost, "probe", `{"path": "lefthook.yml"}`, `"denied"`},
 		} {
 			request, err := http.NewRequest(c[0], "http://paddock/v1/"+c[1], strings.NewReader(c[2]))
-			must(t, err)
+			rig.Must(t, err)
 			response, err := client.Do(request)
-			must(t, err)
+			rig.Must(t, err)
 			answer, _ := io.ReadAll(response.Body)
 			response.Body.Close()
 			if !strings.Contains(string(answer), c[3]) {
@@ -104,7 +104,7 @@ func withHostPrograms(w *rig.World) func(*specs.Spec) {
 			w.Mkdir(rootfs + "/home/agent")
 		})(spec)
 		node, err := filepath.EvalSymlinks(rig.Need(w.TB, "node"))
-		must(w.TB, err)
+		rig.Must(w.TB, err)
 		for _, path := range []string{"/usr", "/lib", "/lib64", rig.Tools()} {
 			if exists(path) {
 				bind(path, path, "ro")(spec)

@@ -28,7 +28,7 @@ func requireProbe(tb testing.TB, result rig.Result, want ...string) {
 	var got []string
 	for line := range strings.Lines(result.Stdout) {
 		var answer struct{ Outcome string }
-		must(tb, json.Unmarshal([]byte(line), &answer))
+		rig.Must(tb, json.Unmarshal([]byte(line), &answer))
 		got = append(got, answer.Outcome)
 	}
 	if fmt.Sprint(got) != fmt.Sprint(want) {
@@ -140,7 +140,7 @@ func TestClassWithoutItsFileIsRefused(t *testing.T) {
 	l := operated(w, "")
 	w.Run(d.run(l.of("true"))).OK()
 	file := "/etc/paddock/" + filepath.Base(l.runtime) + ".toml"
-	must(t, os.Remove(file))
+	rig.Must(t, os.Remove(file))
 	d.create(l.of("true")).Exits(1).Says(file)
 
 	l.runtime = filepath.Join(w.Dir, "runc")
@@ -160,7 +160,7 @@ func TestRootlessOperatorFileIsFound(t *testing.T) {
 		for _, e := range engines {
 			w.Run(e.run(l.of(tryWrites("gen", "src")...))).OK().Prints("refused gen", "wrote src")
 		}
-		must(t, os.Remove(w.Path(file)))
+		rig.Must(t, os.Remove(w.Path(file)))
 	}
 }
 
@@ -345,14 +345,14 @@ func TestImageCannotSteerAGrantIntoAVolume(t *testing.T) {
 
 func TestOtherNamespaceLayouts(t *testing.T) {
 	w, d, l := newDirect(t)
-	must(t, os.Chmod(w.Project, 0o777))
+	rig.Must(t, os.Chmod(w.Project, 0o777))
 	ids := []specs.LinuxIDMapping{{HostID: 200000, Size: 65536}}
 	for name, edit := range map[string]func(*specs.Spec){
 		"shared pids": func(spec *specs.Spec) {
 			spec.Linux.Namespaces = slices.DeleteFunc(spec.Linux.Namespaces, func(n specs.LinuxNamespace) bool { return n.Type == specs.PIDNamespace })
 		},
 		"mapped ids": func(spec *specs.Spec) {
-			inImage(w, func(rootfs string) { must(t, os.Chown(rootfs, 200000, 200000)) })(spec)
+			inImage(w, func(rootfs string) { rig.Must(t, os.Chown(rootfs, 200000, 200000)) })(spec)
 			spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
 			spec.Linux.UIDMappings, spec.Linux.GIDMappings = ids, ids
 		},

@@ -76,9 +76,9 @@ func TestSignalsReachAForegroundRun(t *testing.T) {
 		exec := d.exec(l, false, sh("touch joined; exec sleep 600")...)
 		waitForExec := w.Start(exec)
 		w.AwaitFile("joined")
-		must(w.TB, exec.Process.Signal(unix.SIGHUP))
+		rig.Must(w.TB, exec.Process.Signal(unix.SIGHUP))
 		waitForExec().Exits(128 + int(unix.SIGHUP))
-		must(w.TB, run.Process.Signal(unix.SIGTERM))
+		rig.Must(w.TB, run.Process.Signal(unix.SIGTERM))
 		wait().Exits(9)
 		requireNoTrace(w, l.id)
 	})
@@ -88,7 +88,7 @@ func TestProcessSettingsApply(t *testing.T) {
 	eachVariant(t, variants(t), func(t *testing.T, w *rig.World, d direct, l launch) {
 		w.Write("extra", "from three\n")
 		extra, err := os.Open(w.Path("extra"))
-		must(t, err)
+		rig.Must(t, err)
 		defer extra.Close()
 		l = l.of(sh(`id; ulimit -n; umask; cat; cat <&3; ls /proc/$$/fd | tr '\n' ' '`)...)
 		run := d.command(l.runtime, "run", "--preserve-fds", "1", "--bundle", d.bundle(l, func(spec *specs.Spec) {
@@ -195,7 +195,7 @@ func TestMalformedBundleLeavesNothing(t *testing.T) {
 		log := filepath.Join(w.Dir, "log.json")
 		d.call(l, "--log="+log, "--log-format", "json", "create", l.id).Exits(1).Says("config.json:2")
 		var entry struct{ Level, Msg string }
-		must(w.TB, json.Unmarshal([]byte(w.Read(log)), &entry))
+		rig.Must(w.TB, json.Unmarshal([]byte(w.Read(log)), &entry))
 		if entry.Level != "error" || !strings.Contains(entry.Msg, "config.json:2") {
 			w.TB.Fatalf("the log has %+v", entry)
 		}
@@ -222,11 +222,11 @@ func TestCreateKilledHalfWay(t *testing.T) {
 			wait := w.Start(create)
 			w.AwaitFile("stalled")
 			d.call(l, "delete", "--force", l.id).Exits(1).Says("still being created")
-			must(t, create.Process.Kill())
+			rig.Must(t, create.Process.Kill())
 			wait()
-			must(t, os.Remove(w.Path("stalled")))
+			rig.Must(t, os.Remove(w.Path("stalled")))
 			var state specs.State
-			must(t, json.Unmarshal([]byte(w.Read("state")), &state))
+			rig.Must(t, json.Unmarshal([]byte(w.Read("state")), &state))
 			rig.Await(t, "the half-made process to end", func() bool { return !exists(fmt.Sprint("/proc/", state.Pid)) })
 			d.call(l, "state", l.id).Exits(1).Says("does not exist")
 		}
@@ -244,7 +244,7 @@ func TestCreateKilledHalfWay(t *testing.T) {
 func TestFeatures(t *testing.T) {
 	w := rig.New(t)
 	var got features.Features
-	must(t, json.Unmarshal([]byte(w.Run(w.Program(paddockOCI(), "features")).OK().Stdout), &got))
+	rig.Must(t, json.Unmarshal([]byte(w.Run(w.Program(paddockOCI(), "features")).OK().Stdout), &got))
 	if !*got.Linux.Seccomp.Enabled || !slices.Contains(got.Linux.Namespaces, "user") || !slices.Contains(got.Hooks, "poststop") {
 		t.Fatalf("features: %s", toJSON(t, got))
 	}

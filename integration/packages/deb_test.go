@@ -24,7 +24,7 @@ func disposableSystem(t *testing.T) *rig.World {
 		if err := unix.Mount(fsType, target, fsType, 0, options); err != nil {
 			t.Fatalf("mounting %s on %s: %v", fsType, target, err)
 		}
-		t.Cleanup(func() { must(t, unix.Unmount(target, unix.MNT_DETACH)) })
+		t.Cleanup(func() { rig.Must(t, unix.Unmount(target, unix.MNT_DETACH)) })
 	}
 	mount("tmpfs", root.Outside, "")
 	mount("tmpfs", "/var/log", "")
@@ -37,7 +37,7 @@ func disposableSystem(t *testing.T) *rig.World {
 		root.Mkdir(work)
 		mount("overlay", dir, fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", dir, upper, work))
 	}
-	must(t, os.RemoveAll(profile))
+	rig.Must(t, os.RemoveAll(profile))
 	return root
 }
 

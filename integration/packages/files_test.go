@@ -19,7 +19,7 @@ func TestChecksumsCoverEveryFile(t *testing.T) {
 	dir := filepath.Dir(released(t, "SHA256SUMS"))
 	result := w.Native("cd " + rig.Quote(dir) + " && sha256sum --check --strict SHA256SUMS").OK()
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	rig.Must(t, err)
 	for _, entry := range entries {
 		if entry.Name() != "SHA256SUMS" {
 			result.Prints(entry.Name() + ": OK")
@@ -30,7 +30,7 @@ func TestChecksumsCoverEveryFile(t *testing.T) {
 func wantStatic(t *testing.T, path string) elf.Machine {
 	t.Helper()
 	file, err := elf.Open(path)
-	must(t, err)
+	rig.Must(t, err)
 	defer file.Close()
 	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
 		t.Errorf("%s is not static", path)
@@ -44,7 +44,7 @@ func TestTheArm64BinaryIsStaticAndStamped(t *testing.T) {
 		t.Errorf("built for %v", machine)
 	}
 	content, err := os.ReadFile(path)
-	must(t, err)
+	rig.Must(t, err)
 	if !strings.Contains(string(content), head(t)) {
 		t.Error("the binary does not hold the commit")
 	}
@@ -66,7 +66,7 @@ func TestTheTarball(t *testing.T) {
 		everyVerbHasAPage(w, program)
 
 		info, err := buildinfo.ReadFile(w.Path("~/opt/bin/" + program))
-		must(t, err)
+		rig.Must(t, err)
 		for _, dep := range info.Deps {
 			if !strings.Contains(notices, "= "+dep.Path+" "+dep.Version+" =") {
 				t.Errorf("no notice for %s", dep.Path)
@@ -98,14 +98,14 @@ func TestThePackagingScriptsPassShellcheck(t *testing.T) {
 	w := rig.New(t, rig.AsRoot)
 	rig.Need(t, "shellcheck")
 	dir, err := filepath.Abs(filepath.Join(checkout, "packaging"))
-	must(t, err)
+	rig.Must(t, err)
 	w.Native("cd " + rig.Quote(dir) + " && shellcheck build notices version deb/postinst deb/prerm").OK()
 }
 
 func TestTheReleaseNameFollowsTheTags(t *testing.T) {
 	w := rig.New(t)
 	script, err := os.ReadFile(filepath.Join(checkout, "packaging", "version"))
-	must(t, err)
+	rig.Must(t, err)
 	w.Write("packaging/version", string(script))
 	const release = "packaging/version release"
 	w.Native(release).OK().Prints("0.0.0\n")

@@ -18,7 +18,7 @@ const module = "github.com/paddock-sandbox/paddock"
 
 func goEnv(t *testing.T, name string) string {
 	out, err := exec.Command("go", "env", name).Output()
-	must(t, err)
+	rig.Must(t, err)
 	return strings.TrimSpace(string(out))
 }
 
@@ -26,7 +26,7 @@ func goEnv(t *testing.T, name string) string {
 func TestGoInstallFromAGitURL(t *testing.T) {
 	builder := newUser(t, rig.AsRoot)
 	source, err := filepath.Abs(checkout)
-	must(t, err)
+	rig.Must(t, err)
 	commit := builder.Native("git init -q && git --work-tree " + rig.Quote(source) + " add -A && git commit -qm snapshot && git rev-parse HEAD").OK().Stdout
 	builder.Native("git config --global url.file://" + builder.Project + ".insteadOf https://" + module).OK()
 	for name, value := range map[string]string{
@@ -39,7 +39,7 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 
 	paddock := filepath.Join(builder.Outside, "paddock")
 	info, err := buildinfo.ReadFile(paddock)
-	must(t, err)
+	rig.Must(t, err)
 	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {
 		t.Fatalf("want the default build, with cgo: %v", info.Settings)
 	}

@@ -19,13 +19,6 @@ const checkout = "../.."
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 // released finds one file of those that `make integration` builds as `make dist` does.
 func released(t *testing.T, pattern string) string {
 	t.Helper()
@@ -34,14 +27,14 @@ func released(t *testing.T, pattern string) string {
 		t.Fatalf("want one %s, found %q; run `packaging/build dist/test`", pattern, found)
 	}
 	path, err := filepath.Abs(found[0])
-	must(t, err)
+	rig.Must(t, err)
 	return path
 }
 
 // copyIn puts a released file where the world's user can read it.
 func copyIn(w *rig.World, path string) string {
 	content, err := os.ReadFile(path)
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	copied := filepath.Join(w.Outside, filepath.Base(path))
 	w.Write(copied, string(content))
 	return copied
@@ -56,7 +49,7 @@ func newUser(t *testing.T, options ...rig.Option) *rig.World {
 
 func head(t *testing.T) string {
 	out, err := exec.Command("git", "--git-dir", filepath.Join(checkout, ".git"), "rev-parse", "HEAD").Output()
-	must(t, err)
+	rig.Must(t, err)
 	return strings.TrimSpace(string(out))
 }
 

@@ -17,7 +17,7 @@ import (
 // examples returns the YAML blocks of the manual's page.
 func examples(t *testing.T) (github, gitlab string) {
 	page, err := os.ReadFile("../../docs/ci.md")
-	must(t, err)
+	rig.Must(t, err)
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	if len(blocks) != 2 {
 		t.Fatalf("docs/ci.md has %d examples", len(blocks))
@@ -27,7 +27,7 @@ func examples(t *testing.T) (github, gitlab string) {
 
 func marshal[T any](t *testing.T, value T) string {
 	out, err := yaml.Marshal(value)
-	must(t, err)
+	rig.Must(t, err)
 	return string(out)
 }
 
@@ -35,7 +35,7 @@ func TestTheActionPassesActionlint(t *testing.T) {
 	w := rig.New(t)
 	actionlint := rig.Need(t, filepath.Join(rig.Tools(), "bin", "actionlint"))
 	rig.Need(t, "shellcheck")
-	must(t, os.CopyFS(w.Path("recipes"), os.DirFS(recipes)))
+	rig.Must(t, os.CopyFS(w.Path("recipes"), os.DirFS(recipes)))
 
 	// Used by path, the action has its metadata checked, and the example its inputs.
 	example, _ := examples(t)
@@ -78,5 +78,5 @@ func TestTheScriptsPassShellcheck(t *testing.T) {
 	w.Native("shellcheck job.sh " + installed(w) + "/run-agent").OK()
 
 	_, example := examples(t)
-	must(t, yaml.Unmarshal([]byte(example), new(map[string]yaml.Node)))
+	rig.Must(t, yaml.Unmarshal([]byte(example), new(map[string]yaml.Node)))
 }

@@ -20,13 +20,6 @@ const recipes = "../../packaging/ci"
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 type action struct {
 	Inputs map[string]struct{ Default string }
 	Runs   struct {
@@ -48,8 +41,8 @@ type gitlabJob struct {
 
 func parse[T any](tb testing.TB, name string) (document T) {
 	content, err := os.ReadFile(filepath.Join(recipes, name))
-	must(tb, err)
-	must(tb, yaml.Unmarshal(content, &document))
+	rig.Must(tb, err)
+	rig.Must(tb, yaml.Unmarshal(content, &document))
 	return document
 }
 
@@ -78,9 +71,9 @@ func installed(w *rig.World) string {
 	prefix := filepath.Join(w.Dir, "prefix")
 	dir := filepath.Join(prefix, "share", "paddock", "ci")
 	if !w.Exists(prefix) {
-		must(w.TB, os.CopyFS(dir, os.DirFS(recipes)))
+		rig.Must(w.TB, os.CopyFS(dir, os.DirFS(recipes)))
 		w.Mkdir(prefix + "/bin")
-		must(w.TB, os.Link(rig.Binary(), prefix+"/bin/paddock"))
+		rig.Must(w.TB, os.Link(rig.Binary(), prefix+"/bin/paddock"))
 		w.Setenv("PATH", prefix+"/bin:"+w.Getenv("PATH"))
 	}
 	return dir

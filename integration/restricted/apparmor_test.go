@@ -16,7 +16,7 @@ import (
 func TestAppArmorProfileParses(t *testing.T) {
 	parser := rig.Need(t, "apparmor_parser")
 	content, err := os.ReadFile("../../packaging/apparmor/paddock")
-	must(t, err)
+	rig.Must(t, err)
 	profile := string(content)
 	for _, line := range []string{"abi <abi/4.0>,", " userns,", " /usr/{,local/}bin/paddock flags=(unconfined) {"} {
 		if !strings.Contains(profile, line) {

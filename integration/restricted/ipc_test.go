@@ -53,12 +53,12 @@ func init() {
 func TestHostIPCIsClosedAndOwnIPCWorks(t *testing.T) {
 	key := 0x70000000 + 2*os.Getpid()
 	id, err := unix.SysvShmGet(key, 4096, unix.IPC_CREAT|unix.IPC_EXCL|0o666)
-	must(t, err)
-	defer func() { must(t, removeSegment(id)) }()
+	rig.Must(t, err)
+	defer func() { rig.Must(t, removeSegment(id)) }()
 	queue := fmt.Sprint("paddock-test-", key)
-	must(t, openQueue(queue, unix.O_CREAT|unix.O_EXCL))
+	rig.Must(t, openQueue(queue, unix.O_CREAT|unix.O_EXCL))
 	defer func() {
-		must(t, errnoOf(unix.Syscall(unix.SYS_MQ_UNLINK, uintptr(unsafe.Pointer(unsafe.StringData(queue+"\x00"))), 0, 0)))
+		rig.Must(t, errnoOf(unix.Syscall(unix.SYS_MQ_UNLINK, uintptr(unsafe.Pointer(unsafe.StringData(queue+"\x00"))), 0, 0)))
 	}()
 	hosts(t, func(t *testing.T, w *rig.World) {
 		refused(w, fmt.Sprint("attach ", id), fmt.Sprint("find-segment ", key), "open-queue "+queue)

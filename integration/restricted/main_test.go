@@ -111,10 +111,3 @@ func fails(err error, want unix.Errno) error {
 	}
 	return fmt.Errorf("got %s, want %s", outcome(err), unix.ErrnoName(want))
 }
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}

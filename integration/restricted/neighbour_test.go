@@ -25,7 +25,7 @@ func neighbour(t *testing.T, w *rig.World) func(script string) rig.Result {
 		cmd := w.Program("sh", "-c", "read linked; "+script)
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET
 		linked, err := cmd.StdinPipe()
-		must(t, err)
+		rig.Must(t, err)
 		wait := w.Start(cmd)
 		defer link(t, cmd)()
 		linked.Close()
@@ -36,24 +36,24 @@ func neighbour(t *testing.T, w *rig.World) func(script string) rig.Result {
 func link(t *testing.T, to *exec.Cmd) (unlink func()) {
 	t.Helper()
 	namespace, err := netns.GetFromPid(to.Process.Pid)
-	must(t, err)
+	rig.Must(t, err)
 	pair := &netlink.Veth{LinkAttrs: netlink.NewLinkAttrs(), PeerName: "far", PeerNamespace: netlink.NsFd(namespace)}
 	pair.Name = "near"
-	must(t, netlink.LinkAdd(pair))
+	rig.Must(t, netlink.LinkAdd(pair))
 	far, err := netlink.NewHandleAt(namespace, syscall.NETLINK_ROUTE)
-	must(t, err)
+	rig.Must(t, err)
 	defer far.Close()
 	for _, end := range []struct {
 		handle   *netlink.Handle
 		name, ip string
 	}{{&netlink.Handle{}, "near", hostIP}, {far, "far", neighbourIP}} {
 		device, err := end.handle.LinkByName(end.name)
-		must(t, err)
-		must(t, end.handle.AddrAdd(device, &netlink.Addr{IPNet: &net.IPNet{IP: net.ParseIP(end.ip), Mask: net.CIDRMask(24, 32)}}))
-		must(t, end.handle.LinkSetUp(device))
+		rig.Must(t, err)
+		rig.Must(t, end.handle.AddrAdd(device, &netlink.Addr{IPNet: &net.IPNet{IP: net.ParseIP(end.ip), Mask: net.CIDRMask(24, 32)}}))
+		rig.Must(t, end.handle.LinkSetUp(device))
 	}
 	return func() {
-		must(t, netlink.LinkDel(pair))
+		rig.Must(t, netlink.LinkDel(pair))
 		namespace.Close()
 	}
 }
@@ -65,7 +65,7 @@ func TestOtherMachinesCannotReachListeners(t *testing.T) {
 			"inside": w.Command("run", "--", "workload", "try", "hold inside"),
 		} {
 			stdin, err := server.StdinPipe()
-			must(t, err)
+			rig.Must(t, err)
 			wait := w.Start(server)
 			w.AwaitFile(name)
 			var attempts []string
@@ -84,7 +84,7 @@ func TestOtherMachinesAreOutOfReach(t *testing.T) {
 		server := w.Program("workload", "try", "hold ports")
 		server.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET
 		stdin, err := server.StdinPipe()
-		must(t, err)
+		rig.Must(t, err)
 		wait := w.Start(server)
 		defer link(t, server)()
 		w.AwaitFile("ports")

@@ -21,17 +21,17 @@ func hostServer(t *testing.T, network, at string) string {
 	var bound net.Addr
 	if network == "udp" || network == "unixgram" {
 		server, err := net.ListenPacket(network, at)
-		must(t, err)
+		rig.Must(t, err)
 		t.Cleanup(func() { server.Close() })
 		bound = server.LocalAddr()
 	} else {
 		server, err := net.Listen(network, at)
-		must(t, err)
+		rig.Must(t, err)
 		t.Cleanup(func() { server.Close() })
 		bound = server.Addr()
 	}
 	if filepath.IsAbs(at) {
-		must(t, os.Chmod(at, 0o777))
+		rig.Must(t, os.Chmod(at, 0o777))
 	}
 	return bound.String()
 }
@@ -78,9 +78,9 @@ func TestHostServerKeepsItsClients(t *testing.T) {
 	w := rig.New(t, rig.Without(rig.Namespaces), rig.AsRoot)
 	server := tcpSocket()
 	defer unix.Close(server)
-	must(t, unix.SetsockoptInt(server, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1))
-	must(t, unix.Bind(server, loopback(0)))
-	must(t, unix.Listen(server, 1))
+	rig.Must(t, unix.SetsockoptInt(server, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1))
+	rig.Must(t, unix.Bind(server, loopback(0)))
+	rig.Must(t, unix.Listen(server, 1))
 	refused(w, fmt.Sprint("join-port 127.0.0.1:", portOf(server)), fmt.Sprint("join-port 0.0.0.0:", portOf(server)))
 }
 

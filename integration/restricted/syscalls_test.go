@@ -93,7 +93,7 @@ func TestTypingIntoTheTerminalIsRefused(t *testing.T) {
 		attempts := []string{"type 0", "type 1"} // 1 sets bits that the kernel ignores
 		onTerminal := func(cmd *exec.Cmd) rig.Result {
 			master, terminal, err := pty.Open()
-			must(t, err)
+			rig.Must(t, err)
 			defer master.Close()
 			defer terminal.Close()
 			cmd.Stdin, cmd.SysProcAttr.Setctty = terminal, true

@@ -197,7 +197,13 @@ func (w *World) Git() {
 
 func (w *World) must(err error) {
 	w.TB.Helper()
+	Must(w.TB, err)
+}
+
+// Must fails the test on an error.
+func Must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		w.TB.Fatal(err)
+		tb.Fatal(err)
 	}
 }

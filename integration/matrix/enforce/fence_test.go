@@ -26,13 +26,13 @@ func attempt(w *rig.World, wrap func(argv ...string) *exec.Cmd) (rig.Result, map
 	pid := bystander.Process.Pid
 	cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = false, true, pid
 	// The tests may have been started at any priority.
-	must(w.TB, unix.Setpriority(unix.PRIO_PROCESS, pid, groupNice-1))
+	rig.Must(w.TB, unix.Setpriority(unix.PRIO_PROCESS, pid, groupNice-1))
 	result := w.Run(cmd)
 	failed := failures(w.TB, result, allAttempts())
 
 	const niceZero = 20 // as the raw system call counts, downwards
 	priority, err := unix.Getpriority(unix.PRIO_PROCESS, pid)
-	must(w.TB, errors.Join(err, bystander.Process.Signal(unix.SIGTERM)))
+	rig.Must(w.TB, errors.Join(err, bystander.Process.Signal(unix.SIGTERM)))
 	wait()
 	ended := bystander.ProcessState.Sys().(syscall.WaitStatus).Signal()
 	for name, hit := range map[string]bool{reniceGroup: priority == niceZero-groupNice, signalGroup: ended == unix.SIGUSR2} {
@@ -67,7 +67,7 @@ func TestOnlyTheExpectedAttemptsGetThrough(t *testing.T) {
 		}
 
 		var report sandbox.Report
-		must(t, json.Unmarshal([]byte(w.Read(file)), &report))
+		rig.Must(t, json.Unmarshal([]byte(w.Read(file)), &report))
 		if got := states(report.Protections); !maps.Equal(got, w.want.States) || (report.Fence == "applied") != (len(w.want.Lost()) == 0) {
 			t.Errorf("the report says %q with %v", report.Fence, got)
 		}

@@ -42,7 +42,7 @@ func users(t *testing.T, test func(t *testing.T, w world)) {
 func describe(w *rig.World) *machine.Machine {
 	if file := os.Getenv(machine.FileVar); file != "" {
 		m, err := machine.Load(file)
-		must(w.TB, err)
+		rig.Must(w.TB, err)
 		return m
 	}
 	found := examine(w, w.Paddock("doctor", "--json"))
@@ -64,7 +64,7 @@ type findings struct {
 
 func examine(w *rig.World, doctor rig.Result) (found findings) {
 	w.TB.Helper()
-	must(w.TB, json.Unmarshal([]byte(doctor.OK().Stdout), &found))
+	rig.Must(w.TB, json.Unmarshal([]byte(doctor.OK().Stdout), &found))
 	return found
 }
 
@@ -132,11 +132,4 @@ func want(got []byte, text string, err error) error {
 		return fmt.Errorf("got %q, want %q", got, text)
 	}
 	return err
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

@@ -25,8 +25,8 @@ func setScene(w *rig.World) scene {
 	mounted := filepath.Join(s.Shown, "mounted")
 	w.Mkdir(mounted)
 	// A remount in a user namespace fails unless it repeats these flags.
-	must(w.TB, unix.Mount("tmpfs", mounted, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC|unix.MS_NOATIME, fmt.Sprintf("uid=%d,gid=%[1]d", w.UID)))
-	w.TB.Cleanup(func() { must(w.TB, unix.Unmount(mounted, unix.MNT_DETACH)) })
+	rig.Must(w.TB, unix.Mount("tmpfs", mounted, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC|unix.MS_NOATIME, fmt.Sprintf("uid=%d,gid=%[1]d", w.UID)))
+	w.TB.Cleanup(func() { rig.Must(w.TB, unix.Unmount(mounted, unix.MNT_DETACH)) })
 	for _, dir := range []string{s.Hidden, s.Shown, mounted} {
 		for _, name := range []string{"file", "to-remove", "to-rename"} {
 			w.Write(filepath.Join(dir, name), "content")
@@ -45,7 +45,7 @@ func setScene(w *rig.World) scene {
 		serve(w, "unix", s.Hidden+"/socket"), serve(w, "unix", s.Shown+"/socket"), serve(w, "unix", w.Path("host-socket")),
 		answer(w, "unixgram", s.Hidden+"/datagrams"),
 	} {
-		must(w.TB, os.Chown(socket, w.UID, w.UID))
+		rig.Must(w.TB, os.Chown(socket, w.UID, w.UID))
 	}
 	w.Policy(fmt.Sprintf("read.allow = [%q]\nnetwork.allow = [%q]", s.Shown, s.Allowed))
 
@@ -58,7 +58,7 @@ func setScene(w *rig.World) scene {
 
 func serve(w *rig.World, network, address string) string {
 	listener, err := net.Listen(network, address)
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	w.TB.Cleanup(func() { listener.Close() })
 	go greetAll(listener)
 	return listener.Addr().String()
@@ -77,7 +77,7 @@ func greetAll(listener net.Listener) {
 
 func answer(w *rig.World, network, address string) string {
 	conn, err := net.ListenPacket(network, address)
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	w.TB.Cleanup(func() { conn.Close() })
 	go func() {
 		for buffer := make([]byte, 64); ; {

@@ -69,22 +69,22 @@ func killSupervisors() {
 // outlives reports whether the detached process is still there once cmd has ended.
 func outlives(w *rig.World, cmd *exec.Cmd, ending string) (rig.Result, bool) {
 	w.Write("alive", "")
-	must(w.TB, os.RemoveAll(w.Path("detached")))
+	rig.Must(w.TB, os.RemoveAll(w.Path("detached")))
 	// The process reads this pipe, and so ends with the test at the latest.
 	stdin, feed, err := os.Pipe()
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	defer stdin.Close()
 	defer feed.Close()
 	cmd.Stdin = stdin
 	wait := w.Start(cmd)
 	w.AwaitFile("detached")
 	alive, err := os.Open(w.Path("alive"))
-	must(w.TB, err)
+	rig.Must(w.TB, err)
 	defer alive.Close()
 	defer os.Remove(alive.Name())
 	gone := func() bool { return unix.Flock(int(alive.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }
 	if ending == launcherKilled {
-		must(w.TB, cmd.Process.Kill())
+		rig.Must(w.TB, cmd.Process.Kill())
 		rig.Await(w.TB, "the tree to end with its launcher", gone)
 	}
 	return wait(), !gone()

@@ -14,6 +14,8 @@ import (
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 )
 
 func chores() []act {
@@ -98,7 +100,7 @@ func TestOrdinaryWorkWorks(t *testing.T) {
 		log := filepath.Join(w.Outside, "stderr")
 		w.Write(log, "")
 		stderr, err := os.OpenFile(log, os.O_WRONLY|os.O_APPEND, 0)
-		must(t, err)
+		rig.Must(t, err)
 		defer stderr.Close()
 		cmd := w.Command(append([]string{"run", "--"}, setScene(w.World).argv("chores")...)...)
 		cmd.Stderr = stderr
@@ -121,7 +123,7 @@ func TestExecAndProbeShareTheFence(t *testing.T) {
 		w.Write(w.Outside+"/file", "mine")
 		cmd := w.ShCommand(": >up; read line || :", "--name", "live")
 		stdin, err := cmd.StdinPipe()
-		must(t, err)
+		rig.Must(t, err)
 		wait := w.Start(cmd)
 		w.AwaitFile("up")
 
@@ -137,7 +139,7 @@ func TestExecAndProbeShareTheFence(t *testing.T) {
 			outcome[true]+"new", outcome[escapes]+w.Outside+"/file",
 			outcome[w.want.Opens("protected config", "write present")]+"package.json",
 			outcome[w.want.Opens("protected config", "create absent")]+"lefthook.yml")
-		must(t, stdin.Close())
+		rig.Must(t, stdin.Close())
 		wait().OK()
 	})
 }
