@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/opencontainers/runc/libcontainer"
 	"github.com/opencontainers/runc/libcontainer/configs"
@@ -105,7 +108,7 @@ func (p *process) writePid() error {
 	}
 	pid, err := p.Pid()
 	if err == nil {
-		err = replaceFile(p.pidFile, []byte(strconv.Itoa(pid)), 0o644)
+		err = renameio.WriteFile(p.pidFile, []byte(strconv.Itoa(pid)), 0o644, renameio.WithTempDir(filepath.Dir(p.pidFile)))
 	}
 	if err != nil {
 		return fmt.Errorf("--pid-file: %w", err)

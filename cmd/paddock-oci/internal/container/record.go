@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -39,7 +41,7 @@ func (r *record) write(dir string) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(dir, recordName), data, 0o600)
+	return renameio.WriteFile(filepath.Join(dir, recordName), data, 0o600, renameio.WithTempDir(dir))
 }
 
 func readRecord(dir string) (*record, error) {
@@ -59,22 +61,6 @@ func readRecord(dir string) (*record, error) {
 		return nil, fmt.Errorf("%s has version %d, and this paddock-oci reads %d; use the one that created the container", path, r.Version, recordVersion)
 	}
 	return &r, nil
-}
-
-// replaceFile lets a reader see all of the content or none.
-func replaceFile(path string, data []byte, mode os.FileMode) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		os.Remove(file.Name())
-	}
-	return err
 }
 
 // lock marks a container's folder as being worked on until the file is closed or its holder dies.

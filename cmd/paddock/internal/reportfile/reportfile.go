@@ -2,7 +2,6 @@
 package reportfile
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/internal/printable"
@@ -51,16 +52,11 @@ func open(path string) (*File, error) {
 	if info, err := folder.Lstat(file.name); err == nil && info.Mode().Type() == fs.ModeDir {
 		return nil, fmt.Errorf("%s is a folder; name a file", printable.Text(path))
 	}
-	draft, err := file.draft(nil)
+	draft, err := renameio.NewPendingFile(file.name, renameio.WithRoot(folder))
 	if err != nil {
 		return nil, fmt.Errorf("cannot write in %s: %w", printable.Text(filepath.Dir(path)), errors.Unwrap(err))
 	}
-	return file, folder.Remove(draft)
-}
-
-func (f *File) draft(content []byte) (string, error) {
-	name := ".paddock-report-" + rand.Text()
-	return name, f.folder.WriteFile(name, content, 0o644)
+	return file, draft.Cleanup()
 }
 
 // Write replaces whatever has the report's name, and so follows no link that the sandbox put there.
@@ -78,12 +74,7 @@ func (f *File) Write(report *sandbox.Report) error {
 		return errors.Join(err, f.stream.Close())
 	}
 	defer f.folder.Close()
-	draft, err := f.draft(content)
-	if err == nil {
-		err = f.folder.Rename(draft, f.name)
-	}
-	if err != nil {
-		_ = f.folder.Remove(draft)
+	if err := renameio.WriteFile(f.name, content, 0o644, renameio.WithRoot(f.folder)); err != nil {
 		return fmt.Errorf("--report: %w", err)
 	}
 	return nil
