@@ -56,8 +56,8 @@ func (m *matcher) handOver(class int, name string) string {
 		return "do it outside the container"
 	}
 	if class == writing && inProject && !abspath.Within(".git", name) {
-		if strings.HasSuffix(name, "/paddock.toml") {
-			return "make worktrees and clones under " + agentCheckouts + "/ instead, or the agent can run `paddock propose " + word + "`"
+		if folder, ok := m.policy.Agents.checkoutAdvice(); ok && strings.HasSuffix(name, "/paddock.toml") {
+			return "make worktrees and clones under " + folder + " instead, or the agent can run `paddock propose " + word + "`"
 		}
 		return "the agent can run `paddock propose " + word + "`"
 	}
@@ -109,7 +109,7 @@ func (m *matcher) short(name string) string {
 }
 
 // CheckMkdir is Check for making a folder, which is also permitted on the way to a writable path:
-// src for the rule src/*.go, or .claude for .claude/worktrees.
+// src for the rule src/*.go, or the parent of an agent's checkouts.
 func (p *Plan) CheckMkdir(absPath string) Decision {
 	m := p.match()
 	d := m.check(Write, absPath)
@@ -126,7 +126,7 @@ func (m *matcher) leadsToWritable(dir string) bool {
 	}
 	if k := h.protected; k != nil {
 		exempt := h.below&isExempt != 0 && k.rule != nil && k.rule.File == "" &&
-			m.check(Write, path.Join(m.facts.Project, agentCheckouts)).Permits()
+			slices.ContainsFunc(m.policy.Agents.CheckoutsIn(m.facts.Project), func(checkouts string) bool { return m.check(Write, checkouts).Permits() })
 		if !exempt && h.below&isLifted == 0 && !k.exceptsBelow(dir) {
 			return false
 		}

@@ -45,6 +45,7 @@ func layers(t testing.TB, texts ...string) []*policy.Document {
 
 func compileWith(t testing.TB, f policy.Facts, o policy.Options, texts ...string) *policy.Plan {
 	t.Helper()
+	o.Agents = agents
 	p, err := policy.Resolve(layers(t, texts...), o)
 	if err != nil {
 		t.Fatal(err)
@@ -99,4 +100,10 @@ func expect(t *testing.T, plan *policy.Plan, answers string) {
 			t.Errorf("%s %s: got %s by %s, want %s", class, strings.Join(target, " "), got, d.Rule, want)
 		}
 	}
+}
+
+// agents stands for what the registry of agents supplies.
+var agents = policy.AgentFiles{
+	Config: []string{".claude", ".mcp.json"}, Instructions: []string{"CLAUDE.md"},
+	Checkouts: []string{".claude/worktrees"}, Settings: []string{"~/.claude/settings.json", "/etc/codex/config.toml"},
 }

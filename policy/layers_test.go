@@ -140,7 +140,7 @@ func TestWidenings(t *testing.T) {
 		{`limits.timeout = "1m"`, `limits.timeout = "30s"`, ""},
 	} {
 		stack := layers(t, strings.ReplaceAll(c[0], "; ", "\n"), strings.ReplaceAll(c[1], "; ", "\n"))
-		got := strings.Join(policy.Widenings(stack, policy.Options{}, f), "\n")
+		got := strings.Join(policy.Widenings(stack, policy.Options{Agents: agents}, f), "\n")
 		if !strings.Contains(got, c[2]) || c[2] == "" && got != "" {
 			t.Errorf("%s over %s: got %q, want %q", c[1], c[0], got, c[2])
 		}

@@ -122,9 +122,9 @@ func (m *matcher) placeInWorktrees(r Rule) (patterns []glob.Pattern) {
 	if r.Class != Protect {
 		return nil
 	}
-	exempt := path.Join(m.facts.Project, agentCheckouts)
+	exempt := m.policy.Agents.CheckoutsIn(m.facts.Project)
 	for _, dir := range m.facts.Worktrees {
-		if r.File == "" && abspath.Within(exempt, dir) {
+		if r.File == "" && abspath.WithinAny(exempt, dir) {
 			continue
 		}
 		for _, pattern := range glob.Locate(r.Pattern, dir, m.facts.Home) {
@@ -281,9 +281,10 @@ func (m *matcher) addProtected(exceptions map[listID]*glob.Trie[int]) {
 		add(isProtected, glob.Pattern{Base: p.Path}, d)
 	}
 	// What opens a path is matched by its exact case.
-	checkouts := path.Join(m.facts.Project, agentCheckouts)
-	m.addRoots(isExempt, checkouts)
-	m.anchor(checkouts)
+	for _, checkouts := range m.policy.Agents.CheckoutsIn(m.facts.Project) {
+		m.addRoots(isExempt, checkouts)
+		m.anchor(checkouts)
+	}
 	for _, name := range m.policy.Unprotect {
 		name = glob.Absolute(name, m.facts.Project, m.facts.Home)
 		m.addRoots(isLifted, name)

@@ -40,6 +40,7 @@ func TestVersion1Fixture(t *testing.T) {
 	got := plan.Policy
 	got.Rules, got.Exceptions, got.Layers = nil, nil, nil
 	want := policy.Policy{
+		Agents:  agents,
 		Posture: policy.Ask, Roles: []string{"*", "lead", "reviewer"}, Orchestrator: "lead",
 		Env:     policy.Env{Pass: []string{"DATABASE_URL", "CI_*"}, Set: map[string]string{"NODE_ENV": "test"}},
 		Limits:  policy.Limits{Memory: 4 << 30, CPUs: 2, Pids: 1024, Timeout: 30 * time.Minute},

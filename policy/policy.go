@@ -123,19 +123,20 @@ func (d Decision) Permits() bool { return d.Action == Allow || d.Action == Ask }
 
 // Policy is the effect of all layers, for one role.
 type Policy struct {
-	Posture      Action   `json:"posture"`
-	Strict       bool     `json:"strict,omitempty"`
-	Role         string   `json:"role,omitempty"`
-	Roles        []string `json:"roles,omitempty"` // every role's name, sorted
-	Orchestrator string   `json:"orchestrator,omitempty"`
-	Rules        []Rule   `json:"rules,omitempty"`
-	Exceptions   []Rule   `json:"exceptions,omitempty"` // the "!" entries, without the "!"
-	Closed       []Class  `json:"closed,omitempty"`     // classes with an explicitly empty allow list
-	Unprotect    []string `json:"unprotect,omitempty"`
-	Env          Env      `json:"env,omitzero"`
-	Limits       Limits   `json:"limits,omitzero"`
-	Network      Network  `json:"network,omitzero"`
-	Keys         []Key    `json:"keys,omitempty"`
+	Posture      Action     `json:"posture"`
+	Strict       bool       `json:"strict,omitempty"`
+	Role         string     `json:"role,omitempty"`
+	Roles        []string   `json:"roles,omitempty"` // every role's name, sorted
+	Orchestrator string     `json:"orchestrator,omitempty"`
+	Rules        []Rule     `json:"rules,omitempty"`
+	Exceptions   []Rule     `json:"exceptions,omitempty"` // the "!" entries, without the "!"
+	Closed       []Class    `json:"closed,omitempty"`     // classes with an explicitly empty allow list
+	Unprotect    []string   `json:"unprotect,omitempty"`
+	Env          Env        `json:"env,omitzero"`
+	Limits       Limits     `json:"limits,omitzero"`
+	Network      Network    `json:"network,omitzero"`
+	Keys         []Key      `json:"keys,omitempty"`
+	Agents       AgentFiles `json:"agents,omitzero"`
 	// Layers is kept when another role may be asked for, or a layer may only narrow.
 	Layers []*Document `json:"layers,omitempty"`
 }

@@ -1,13 +1,13 @@
 package policy
 
 // Files that define commands which someone later runs outside the sandbox, or that instruct the
-// agent. Git's own are found per repository and arrive in Facts.Protected.
+// agent. Git's own arrive in Facts.Protected, and those of one agent in Options.Agents.
 var (
-	instructionFiles = []string{"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
+	instructionFiles = []string{"AGENTS.md"}
 	protectedNames   = []string{
 		"**/paddock.toml",
 		".gitmodules",
-		".claude", ".codex", ".opencode", ".agents", ".specdojo", ".mcp.json",
+		".agents", ".specdojo",
 		"package.json", "lefthook.y*ml", ".lefthook.y*ml", ".husky", ".pre-commit-config.yaml",
 		"commitlint.config.*", ".commitlintrc*", ".envrc", ".vscode/tasks.json", ".vscode/settings.json",
 		".devcontainer",
@@ -15,10 +15,6 @@ var (
 		".circleci", ".buildkite", "azure-pipelines.y*ml", ".azure-pipelines", "Jenkinsfile", ".jenkins",
 	}
 )
-
-// agentCheckouts is exempt from the built-in list. Claude Code checks whole work trees out there,
-// and each has its own copy of every protected file.
-const agentCheckouts = ".claude/worktrees"
 
 // Protected is a path that no sandbox may change, whether or not it exists.
 type Protected struct {
@@ -28,7 +24,7 @@ type Protected struct {
 
 // ProtectedRules returns the protected list as it stands for the policy's role: the built-in
 // patterns, then the policy's own. Plan.Check has the last word, since it also knows the host's
-// protected paths, Unprotect and the exemption of .claude/worktrees.
+// protected paths, Unprotect and the exemption of the agents' checkouts.
 func (p *Policy) ProtectedRules() []Rule {
 	rules := make([]Rule, 0, len(protectedNames)+len(instructionFiles))
 	builtIn := func(names []string) {
@@ -37,8 +33,10 @@ func (p *Policy) ProtectedRules() []Rule {
 		}
 	}
 	builtIn(protectedNames)
+	builtIn(p.Agents.Config)
 	if !p.orchestrates() {
 		builtIn(instructionFiles)
+		builtIn(p.Agents.Instructions)
 	}
 	for _, r := range p.Rules {
 		if r.Class == Protect {

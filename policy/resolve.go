@@ -17,6 +17,7 @@ type Options struct {
 	Unprotect []string // paths, not patterns: from the project root, "~/" or absolute
 	Timeout   time.Duration
 	Strict    bool // every protection must be enforced, with no exception
+	Agents    AgentFiles
 }
 
 // Resolve merges layers, lowest first, then the role, then the flags. Lists accumulate and the later
@@ -49,7 +50,7 @@ func Resolve(layers []*Document, o Options) (*Policy, error) {
 		return nil, errors.New("the path to unprotect is empty; name a file or a folder")
 	}
 	p.Limits.Timeout = cmp.Or(o.Timeout, p.Limits.Timeout)
-	p.Unprotect, p.Strict = slices.Clone(o.Unprotect), o.Strict
+	p.Unprotect, p.Strict, p.Agents = slices.Clone(o.Unprotect), o.Strict, o.Agents
 	return p, nil
 }
 

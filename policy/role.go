@@ -20,7 +20,7 @@ func (p *Plan) ForRole(subagentType string) (*Plan, error) {
 	if !slices.ContainsFunc(p.Layers, func(d *Document) bool { return d.roles[role] != nil && d.roles[role].posture != "" }) {
 		policy.Posture = p.Posture
 	}
-	policy.Unprotect, policy.Strict = p.Unprotect, p.Strict
+	policy.Unprotect, policy.Strict, policy.Agents = p.Unprotect, p.Strict, p.Agents
 	plan := compile(policy, p.Facts)
 	plan.Outer = p
 	return plan, nil

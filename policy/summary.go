@@ -76,8 +76,11 @@ func (p *Plan) summariseProtected(s *summary) {
 	s.WriteString("\n## Protected files\n\n" +
 		"Files that define what runs outside the sandbox, or that instruct you, cannot be created, changed or removed, and nor can git's hooks and config. " +
 		"You cannot lift this. " + handOver +
-		"git cannot rewrite them either, so leave a switch, merge, pull or stash that touches one to the person. " +
-		"Make worktrees and clones under `" + agentCheckouts + "/`.\n\n")
+		"git cannot rewrite them either, so leave a switch, merge, pull or stash that touches one to the person.")
+	if folder, ok := p.Agents.checkoutAdvice(); ok {
+		s.WriteString(" Make worktrees and clones under `" + folder + "`.")
+	}
+	s.WriteString("\n\n")
 	var names []string
 	for _, r := range p.ProtectedRules() {
 		if r.File == "" {

@@ -13,7 +13,7 @@ import (
 
 // Widenings lists, as lines safe to print, what the last of the layers permits beyond the layers
 // below it, in any role. It judges by effect, and counts what it cannot show to be harmless. Of the
-// options it uses Posture, and of the facts Project, Home and Links.
+// options it uses Posture and Agents, and of the facts Project, Home and Links.
 func Widenings(layers []*Document, o Options, f Facts) []string {
 	if len(layers) == 0 {
 		return nil
@@ -25,6 +25,7 @@ func Widenings(layers []*Document, o Options, f Facts) []string {
 	for _, role := range append([]string{""}, merge(layers, "").Roles...) {
 		// A new role takes its subagents away from "*", so that is what it is measured against.
 		lower, upper := merge(below, roleFor(role, known)), merge(layers, role)
+		lower.Agents, upper.Agents = o.Agents, o.Agents
 		// Whoever asks for posture deny expects a read-only project, which an allow list would undo.
 		if flag, _ := parsePosture(string(o.Posture)); flag == Deny {
 			lower.Posture, upper.Posture = Deny, Deny
@@ -46,7 +47,7 @@ func (p *Policy) checkNarrowing(f Facts) error {
 		if !d.narrowOnly {
 			continue
 		}
-		if found := Widenings(p.Layers[:i+1], Options{}, f); len(found) > 0 {
+		if found := Widenings(p.Layers[:i+1], Options{Agents: p.Agents}, f); len(found) > 0 {
 			return fmt.Errorf("refusing to start: %s may only narrow the policy below it, but it widens it:\n    %s\n"+
 				"  Remove that, or move it to the policy below", printable.Text(d.file), strings.Join(found[:min(len(found), 20)], "\n    "))
 		}

@@ -66,13 +66,6 @@ func (m *matcher) grantsAll(class int, pattern glob.Pattern) bool {
 	return same
 }
 
-// agentSettings hold the agents' own restrictions, which lapse if an agent cannot read them.
-var agentSettings = []string{
-	"~/.claude/settings.json", "~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules/default.rules",
-	"/etc/claude-code/managed-settings.json", "/etc/claude-code/managed-settings.d/paddock.json",
-	"/etc/codex/requirements.toml", "/etc/codex/config.toml",
-}
-
 // hiddenSettings finds the one kind of deny that widens.
 func (c *comparison) hiddenSettings() {
 	f := c.upper.facts
@@ -84,7 +77,7 @@ func (c *comparison) hiddenSettings() {
 			var one glob.Trie[bool]
 			one.Add(pattern, 0, true)
 			hides := false
-			for _, name := range agentSettings {
+			for _, name := range c.upper.policy.Agents.Settings {
 				name = glob.Absolute(name, f.Project, f.Home)
 				one.Match(name, func(bool) { hides = true })
 				// Files in these folders count under any name.

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 )
 
@@ -45,7 +46,9 @@ func config(tb testing.TB, text string, options ...policy.Options) hook.Config {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	resolved, err := policy.Resolve([]*policy.Document{policy.Default(), document}, append(options, policy.Options{})[0])
+	o := append(options, policy.Options{})[0]
+	o.Agents = projectors.Files()
+	resolved, err := policy.Resolve([]*policy.Document{policy.Default(), document}, o)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 )
 
 // Compile makes the plan of a policy for a project, on a host that can enforce all of it.
@@ -14,7 +15,7 @@ func Compile(tb testing.TB, project, text string) *policy.Plan {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	resolved, err := policy.Resolve([]*policy.Document{policy.Default(), document}, policy.Options{})
+	resolved, err := policy.Resolve([]*policy.Document{policy.Default(), document}, policy.Options{Agents: projectors.Files()})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 )
 
@@ -83,7 +84,7 @@ func CheckGrants(f *policy.Facts, p *policy.Policy, mounts Mounts) (err error) {
 // CheckProject refuses a working folder, which an image can choose, that lies in or
 // just above protected config. As the project, it would take those files off the list.
 func CheckProject(project string) error {
-	builtIn, err := policy.Resolve([]*policy.Document{policy.Default()}, policy.Options{})
+	builtIn, err := policy.Resolve([]*policy.Document{policy.Default()}, policy.Options{Agents: projectors.Files()})
 	if err != nil {
 		return err
 	}

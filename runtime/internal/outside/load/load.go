@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 )
 
 // The names of the project's and the user's policy files.
@@ -64,6 +65,7 @@ type loaded struct {
 }
 
 func read(r Request) (*loaded, error) {
+	r.Options.Agents = projectors.Files()
 	l := &loaded{Request: r, layers: []*policy.Document{policy.Default()}, facts: policy.Facts{Project: r.Project, Home: r.Home}}
 	if err := l.readLayers(); err != nil {
 		return nil, err
@@ -75,7 +77,7 @@ func read(r Request) (*loaded, error) {
 	l.everyRole = []*policy.Policy{l.policy}
 	for _, role := range append([]string{""}, l.policy.Roles...) {
 		if role != l.policy.Role {
-			p, err := policy.Resolve(l.layers, policy.Options{Role: role})
+			p, err := policy.Resolve(l.layers, policy.Options{Role: role, Agents: r.Options.Agents})
 			if err != nil {
 				return nil, err
 			}

@@ -108,7 +108,7 @@ func (a *aliases) visit(path string) {
 		a.protect(a.name(path)+" links to it", append(slices.DeleteFunc(links, func(link string) bool { return link == path }), target)...)
 		a.enqueue(target)
 	case info.IsDir():
-		if path == filepath.Join(a.Project, ".claude", "worktrees") || info.Name() == "node_modules" || abspath.Within(path, a.Project) {
+		if slices.Contains(a.policy.Agents.CheckoutsIn(a.Project), path) || info.Name() == "node_modules" || abspath.Within(path, a.Project) {
 			return
 		}
 		for _, entry := range a.list(path) {
