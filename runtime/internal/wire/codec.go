@@ -4,7 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/fnv"
+	"io"
 	"reflect"
+	"sync"
 )
 
 // A message is its fields in order, with varints for numbers, lengths and presence.
@@ -123,6 +126,28 @@ func (d *decoder) fill(v reflect.Value) {
 	case kind == reflect.Struct:
 		for i := range v.NumField() {
 			d.fill(v.Field(i))
+		}
+	}
+}
+
+// version is a checksum of the messages' fields. A program that uses the Go API can meet a
+// paddock binary of another release.
+var version = sync.OnceValue(func() uint32 {
+	sum := fnv.New32a()
+	describe(sum, reflect.TypeFor[Message]())
+	return sum.Sum32()
+})
+
+func describe(w io.Writer, t reflect.Type) {
+	_, _ = w.Write([]byte{byte(t.Kind())})
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice:
+		describe(w, t.Elem())
+	case reflect.Struct:
+		for i := range t.NumField() {
+			field := t.Field(i)
+			_, _ = io.WriteString(w, field.Name)
+			describe(w, field.Type)
 		}
 	}
 }

@@ -79,7 +79,7 @@ func (c *Conn) Send(message Message, files ...*os.File) error {
 		rights = unix.UnixRights(fds...)
 	}
 	frame := encode(make([]byte, headerSize, 512), reflect.ValueOf(message))
-	binary.BigEndian.PutUint32(frame, version)
+	binary.BigEndian.PutUint32(frame, version())
 	binary.BigEndian.PutUint32(frame[4:], uint32(len(frame)-headerSize))
 	c.sending.Lock()
 	defer c.sending.Unlock()
@@ -120,7 +120,7 @@ func (c *Conn) readFrame(header [headerSize]byte, have int) (Message, error) {
 	if _, err := io.ReadFull(c.socket, header[have:]); err != nil {
 		return Message{}, err
 	}
-	if binary.BigEndian.Uint32(header[:]) != version {
+	if binary.BigEndian.Uint32(header[:]) != version() {
 		return Message{}, ErrVersion
 	}
 	size := binary.BigEndian.Uint32(header[4:])

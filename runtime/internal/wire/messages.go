@@ -7,10 +7,6 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
-// version is a checksum of the messages' fields, which a test keeps true. A program that
-// uses the Go API can meet a paddock binary of another release.
-const version = 0x769a3bbe
-
 // MainID is the ID of the command whose end ends the sandbox.
 const MainID = 1
 
@@ -25,6 +21,8 @@ type Message struct {
 	Signal *Signal
 	Stop   *Stop
 	Dial   *Dial
+	Replan *Replan
+	Answer *Answer
 
 	// From init.
 	Hello   *Hello
@@ -32,6 +30,7 @@ type Message struct {
 	Status  *Status
 	Events  *Events
 	Closing *Closing
+	Request *Request
 }
 
 // Hello is init's first message: whether the namespaces it was started in can be used.
@@ -112,7 +111,14 @@ type Stop struct{ Grace time.Duration }
 // Dial connects to a loopback port inside. The connection comes with the Reply.
 type Dial struct{ Port int }
 
-// Reply answers Setup, Spawn and Dial.
+// Replan replaces the plan that the broker and the guard consult. Every call that begins after
+// the Reply is judged by it. Mounts and Landlock stay as they are.
+type Replan struct {
+	// Plan is JSON.
+	Plan []byte
+}
+
+// Reply answers Setup, Spawn, Dial and Replan.
 type Reply struct {
 	Error string
 	// Code is the exit status for a Spawn that failed.
@@ -138,6 +144,8 @@ type Denial struct {
 	Op, Target string
 	Decision   policy.Decision
 	Count      int
+	// Program is the name that the first caller went by, which it can choose, or "".
+	Program string
 }
 
 // Closing is init's last message. Every other process has ended.

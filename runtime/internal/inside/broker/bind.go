@@ -83,16 +83,14 @@ func (r *request) bindPath(socket int, address []byte, path string, mayContinue 
 	if e.fixed() {
 		return unix.EADDRINUSE
 	}
-	if e, err = r.holdRoute(l, e); err == nil {
-		err = r.mayCreate(e, kindFile)
-	}
-	if errors.Is(err, unix.EEXIST) {
-		return unix.EADDRINUSE
-	}
-	if err != nil {
+	if e, err = r.holdRoute(l, e); err != nil {
 		return err
 	}
-	if mayContinue && !r.redirected && r.surelyDirect(e.path) {
+	c := &Change{Op: Create, Entry: e, Type: unix.S_IFSOCK}
+	if err := r.judge(c); err != nil {
+		return inUse(err)
+	}
+	if mayContinue && !r.redirected && r.surelyDirect(e.Path) {
 		return errContinue
 	}
 	dir := -1
@@ -105,12 +103,20 @@ func (r *request) bindPath(socket int, address []byte, path string, mayContinue 
 	if err != nil {
 		return err
 	}
-	return r.act(func() error { return r.call.WithFolder(dir, umask, func() error { return bindRaw(socket, address) }) })
+	return inUse(r.apply(c, func() error { return r.call.WithFolder(dir, umask, func() error { return bindRaw(socket, address) }) }))
+}
+
+// inUse gives bind's word for a name that is taken.
+func inUse(err error) error {
+	if errors.Is(err, unix.EEXIST) {
+		return unix.EADDRINUSE
+	}
+	return err
 }
 
 // holdRoute returns l's entry with all the names that lead to it held. For a plain path these are
 // the entry's ancestors. Any other could lead anywhere, and takes the lock on the root.
-func (r *request) holdRoute(l lookup, e *entry) (*entry, error) {
+func (r *request) holdRoute(l lookup, e *Entry) (*Entry, error) {
 	if e.route == plain && !slices.Contains(strings.Split(l.path, "/"), "..") {
 		if err := r.hold(exclusive, e); err != nil {
 			return nil, err

@@ -1,7 +1,14 @@
 // Package broker performs, for a confined command, the file changes that the plan allows.
 //
-// Each handler copies the call's arguments once, resolves them to handles, asks the plan about the
-// handles' real paths, and acts on those handles. Nothing the caller changes afterwards matters.
+// Every call takes the same steps, and each file here is one of them:
+//
+//  1. Decode (calls.go). The arguments are copied out of the caller once, so nothing that it
+//     changes afterwards matters.
+//  2. Resolve (resolve.go, node.go). Paths become handles, so a link that is swapped later leads nowhere new.
+//  3. Hold (entry.go, lock.go). The kernel gives the handles' real paths, under a lock that keeps
+//     every broker from moving them.
+//  4. Judge (judge*.go). The call is now a Change, and the plan decides on those paths.
+//  5. Apply (change.go). The Observer hears of it, and it is made on the handles that were judged.
 package broker
 
 import (
@@ -32,23 +39,17 @@ type Config struct {
 	Shm string
 	// Lock is a file that all of the user's brokers share and no command can open.
 	// Without it, calls are ordered only within this sandbox.
-	Lock *os.File
-	// Denied hears of each refusal. op is "read", "write" or "delete".
-	Denied func(op, target string, d policy.Decision)
-	// Repository hears of each entry, created or moved, that may make its folder a git repository.
-	Repository func(path string)
-	// RefFile hears of each path that may hold git refs, before the command changes it.
-	RefFile func(path string)
+	Lock     *os.File
+	Observer Observer
 }
 
 // Broker answers the calls that change files.
 type Broker struct {
-	rules
+	current  atomic.Pointer[regime]
 	cfg      Config
 	setUp    func() error
 	ownFDs   int // our /proc/self/fd
 	mounts   sync.Map
-	aliases  aliases
 	drafts   drafts
 	standIns standIns
 	// umaskCalls counts the calls of umask(2).
@@ -60,10 +61,21 @@ type Broker struct {
 
 // New makes no system call: a command that changes nothing costs nothing.
 func New(cfg Config) *Broker {
-	b := &Broker{cfg: cfg, rules: newRules(cfg.Plan, cfg.Masks)}
-	b.aliases.plan, b.refFile = cfg.Plan, cfg.RefFile
+	b := &Broker{cfg: cfg}
+	b.Replan(cfg.Plan)
 	b.setUp = sync.OnceValue(b.openOwnFiles)
 	return b
+}
+
+// regime is all that follows from one plan.
+type regime struct {
+	rules
+	aliases aliases
+}
+
+// Replan has later calls judged by another plan. A call under way keeps the one that it began with.
+func (b *Broker) Replan(plan *policy.Plan) {
+	b.current.Store(&regime{rules: newRules(plan, b.cfg.Masks), aliases: aliases{plan: plan}})
 }
 
 func (b *Broker) openOwnFiles() (err error) {
@@ -97,6 +109,7 @@ var errContinue = errors.New("left to the kernel")
 // request is the state of one call. It is reused, with its lock descriptor.
 type request struct {
 	*Broker
+	*regime
 	call   *notify.Call
 	reply  notify.Reply // on success
 	opened []int        // closed when the call ends
@@ -132,7 +145,7 @@ func (b *Broker) begin(c *notify.Call) (*request, error) {
 		r := b.idle[last]
 		b.idle = b.idle[:last]
 		b.mu.Unlock()
-		r.call, r.reply, r.redirected = c, notify.Reply{}, false
+		r.regime, r.call, r.reply, r.redirected = b.current.Load(), c, notify.Reply{}, false
 		return r, nil
 	}
 	b.mu.Unlock()
@@ -144,7 +157,7 @@ func (b *Broker) begin(c *notify.Call) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &request{Broker: b, call: c, lock: pathLock{fd: fd}}, nil
+	return &request{Broker: b, regime: b.current.Load(), call: c, lock: pathLock{fd: fd}}, nil
 }
 
 func (b *Broker) end(r *request) {
@@ -173,32 +186,4 @@ func (r *request) closeFrom(first int) {
 		unix.Close(fd)
 	}
 	r.opened = r.opened[:first]
-}
-
-// act runs change unless the caller has gone, in which case what we read may be another process's.
-func (r *request) act(change func() error) error {
-	if !r.call.Valid() {
-		return unix.ESRCH
-	}
-	return change()
-}
-
-// actMasked is act under the caller's umask.
-func (r *request) actMasked(create func() error) error {
-	umask, err := r.umask()
-	if err != nil {
-		return err
-	}
-	return r.act(func() error { return r.call.WithUmask(umask, create) })
-}
-
-// refuse reports a refusal and returns its errno. near is a handle on the target or its folder.
-func (r *request) refuse(why *refusal, near int) error {
-	if r.cfg.Denied != nil {
-		r.cfg.Denied(why.op, why.target, why.decision)
-	}
-	if fs, err := filesystem(near); err == nil && fs.Flags&unix.ST_RDONLY != 0 {
-		return unix.EROFS
-	}
-	return unix.EACCES
 }

@@ -7,36 +7,25 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 )
 
-// entry is a name in a folder. It need not exist.
-type entry struct {
-	dir   *node
-	route route // to dir
-	name  string
-	slash bool   // the caller's path ended in one
-	path  string // set by hold
-}
-
 // given is the name for the kernel, which knows what a trailing slash means to each call.
-func (e *entry) given() string {
+func (e *Entry) given() string {
 	if e.slash {
-		return e.name + "/"
+		return e.Name + "/"
 	}
-	return e.name
+	return e.Name
 }
 
 // fixed reports that the name is one that no call can create, remove or move.
-func (e *entry) fixed() bool { return e.name == "." || e.name == ".." || e.name == "/" }
+func (e *Entry) fixed() bool { return e.Name == "." || e.Name == ".." || e.Name == "/" }
 
-func (e *entry) stat() (st unix.Statx_t, err error) {
-	err = statAt(e.dir.fd, e.name, &st)
+func (e *Entry) stat() (st unix.Statx_t, err error) {
+	err = statAt(e.dir.fd, e.Name, &st)
 	return st, err
 }
 
-func (r *request) entryAt(at int, addr uint64) (*entry, error) {
+func (r *request) entryAt(at int, addr uint64) (*Entry, error) {
 	l, err := r.lookupAt(at, addr)
 	if err != nil {
 		return nil, err
@@ -44,9 +33,9 @@ func (r *request) entryAt(at int, addr uint64) (*entry, error) {
 	return r.entryOf(l)
 }
 
-func (r *request) entryOf(l lookup) (e *entry, err error) {
-	e = &entry{dir: l.base}
-	if l.path, e.name, e.slash = split(l.path); l.path == "" {
+func (r *request) entryOf(l lookup) (e *Entry, err error) {
+	e = &Entry{request: r, dir: l.base}
+	if l.path, e.Name, e.slash = split(l.path); l.path == "" {
 		return e, l.describeBase()
 	}
 	e.dir, e.route, err = r.find(l, unix.O_DIRECTORY)
@@ -54,9 +43,9 @@ func (r *request) entryOf(l lookup) (e *entry, err error) {
 }
 
 // hold finds e's path, and keeps it true until the call ends.
-func (r *request) hold(mode lockMode, e *entry) error {
+func (r *request) hold(mode lockMode, e *Entry) error {
 	// The path must be read under its lock. A good guess saves reading it beforehand as well.
-	guessed := r.lastFolder != "" && r.lock.try(mode, join(r.lastFolder, e.name))
+	guessed := r.lastFolder != "" && r.lock.try(mode, join(r.lastFolder, e.Name))
 	if err := r.place(e); err != nil {
 		return err
 	}
@@ -68,10 +57,10 @@ func (r *request) hold(mode lockMode, e *entry) error {
 }
 
 // holdPlaced locks entries whose paths were true a moment ago.
-func (r *request) holdPlaced(mode lockMode, a, b *entry) error {
+func (r *request) holdPlaced(mode lockMode, a, b *Entry) error {
 	for {
 		r.lock.release()
-		pathA, pathB := a.path, b.path
+		pathA, pathB := a.Path, b.Path
 		err := r.lock.take(mode, pathA, pathB)
 		if err == nil {
 			err = r.place(a)
@@ -79,7 +68,7 @@ func (r *request) holdPlaced(mode lockMode, a, b *entry) error {
 		if err == nil && b != a {
 			err = r.place(b)
 		}
-		if err != nil || a.path == pathA && b.path == pathB {
+		if err != nil || a.Path == pathA && b.Path == pathB {
 			return err
 		}
 		if !r.call.Valid() {
@@ -88,53 +77,41 @@ func (r *request) holdPlaced(mode lockMode, a, b *entry) error {
 	}
 }
 
-func (r *request) place(e *entry) error {
+// holdFile finds the path of an existing file, and keeps it true until the call ends. A folder's
+// lock is shared, so that setting its mode does not wait for the work below it.
+func (r *request) holdFile(n *node) error {
+	mode := exclusive
+	if n.is(unix.S_IFDIR) {
+		mode = shared
+	}
+	for held := ""; ; {
+		if err := r.locate(n); err != nil || n.foreign || n.path == held {
+			return err
+		}
+		if held != "" && !r.call.Valid() {
+			return unix.ESRCH
+		}
+		r.lock.release()
+		held = n.path
+		if err := r.lock.take(mode, held, held); err != nil {
+			return err
+		}
+	}
+}
+
+// place asks the kernel for e's path as it is now.
+func (r *request) place(e *Entry) error {
 	if err := r.locate(e.dir); err != nil {
 		return err
 	}
-	e.path = join(e.dir.path, e.name)
+	e.Path = join(e.dir.path, e.Name)
 	switch {
 	case e.dir.deleted:
 		return unix.ENOENT
 	case e.dir.foreign:
-		return r.refuse(outside(e.path), e.dir.fd)
+		return r.refuse(outside(e.Path), e.dir.fd)
 	}
 	return nil
-}
-
-func outside(target string) *refusal {
-	return builtIn("write", target, "outside the sandbox's file tree")
-}
-
-// mayCreate judges a new entry, which must be held. Errors that the call would have met anyway come first.
-func (r *request) mayCreate(e *entry, k kind) error {
-	why := r.create(e.path, k)
-	if why == nil {
-		return nil
-	}
-	switch _, err := e.stat(); {
-	case err == nil:
-		return unix.EEXIST
-	case !errors.Is(err, unix.ENOENT):
-		return err
-	case e.slash && k != kindFolder, e.dir.on(unix.PROC_SUPER_MAGIC):
-		return unix.ENOENT
-	}
-	return r.refuse(why, e.dir.fd)
-}
-
-// created notes a new entry if err says that it was made.
-func (r *request) created(e *entry, err error) error {
-	if err == nil && gitrepo.MayMakeRepository(e.path) {
-		r.foundRepository(e.path)
-	}
-	return err
-}
-
-func (r *request) foundRepository(path string) {
-	if r.cfg.Repository != nil {
-		r.cfg.Repository(path)
-	}
 }
 
 // eachEntry lists the folder name in parent, without following it.

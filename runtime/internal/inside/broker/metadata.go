@@ -60,9 +60,9 @@ func (r *request) nodeAt(at int, addr uint64, flags int) (*node, error) {
 	return n, err
 }
 
-// change applies a change of metadata if the file may be written, or is the caller's own affair.
+// setMetadata applies a change of metadata if the file may be written, or is the caller's own affair.
 // harmless, if given, names further files for which this change is.
-func (r *request) change(s subject, harmless func(*node) bool, apply func(*node) error) error {
+func (r *request) setMetadata(s subject, harmless func(*node) bool, apply func(*node) error) error {
 	n, err := s()
 	if err != nil {
 		return err
@@ -70,14 +70,17 @@ func (r *request) change(s subject, harmless func(*node) bool, apply func(*node)
 	if n.on(unix.PROC_SUPER_MAGIC) {
 		return unix.EPERM
 	}
-	why, err := r.judge(n, false, true)
-	if err != nil {
+	if err := r.holdFile(n); err != nil {
 		return err
 	}
-	if why != nil && !r.private(n) && (harmless == nil || !harmless(n)) {
-		return r.refuse(why, n.fd)
+	why := r.judgeFile(n, false, true)
+	switch {
+	case why == nil:
+		return r.alter(Change{Op: SetMetadata}, n, apply)
+	case r.private(n) || harmless != nil && harmless(n):
+		return r.act(func() error { return apply(n) })
 	}
-	return r.act(func() error { return apply(n) })
+	return r.refuse(why, n.fd)
 }
 
 // private reports whether nobody outside can see a located file's metadata, or it is the caller's terminal.
@@ -87,7 +90,7 @@ func (r *request) private(n *node) bool {
 }
 
 func (r *request) chmod(s subject, mode uint64) error {
-	return r.change(s, nil, func(n *node) error {
+	return r.setMetadata(s, nil, func(n *node) error {
 		if n.is(unix.S_IFLNK) {
 			return unix.EOPNOTSUPP
 		}
@@ -101,7 +104,7 @@ func (r *request) chmod(s subject, mode uint64) error {
 }
 
 func (r *request) chown(s subject, uid, gid uint64) error {
-	return r.change(s, nil, func(n *node) error {
+	return r.setMetadata(s, nil, func(n *node) error {
 		return unix.Fchownat(n.fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH)
 	})
 }
@@ -119,14 +122,18 @@ func (r *request) truncate(addr uint64, length int64) error {
 	case !n.is(unix.S_IFREG):
 		return unix.EINVAL
 	}
-	why, err := r.judge(n, false, true)
-	if err != nil {
+	if err := r.holdFile(n); err != nil {
 		return err
 	}
-	if why != nil && !n.anonymous() && !n.alreadyGives(openArgs{flags: unix.O_WRONLY}) {
-		return r.refuse(why, n.fd)
+	why := r.judgeFile(n, false, true)
+	cut := func(n *node) error { return unix.Truncate(procPath(n.fd), length) }
+	switch {
+	case why == nil:
+		return r.alter(Change{Op: Write, Truncates: true}, n, cut)
+	case n.anonymous() || n.alreadyGives(openArgs{flags: unix.O_WRONLY}):
+		return r.act(func() error { return cut(n) })
 	}
-	return r.act(func() error { return unix.Truncate(procPath(n.fd), length) })
+	return r.refuse(why, n.fd)
 }
 
 // timeUnit is the unit of the second field in a call's times.
@@ -186,7 +193,7 @@ func (r *request) utimes(at int, addr, timesAddr uint64, unit timeUnit, flags in
 	// Touching a device or an inherited output does no more than a write would.
 	device := func(n *node) bool { return times == nil && n.is(unix.S_IFCHR) && n.stat.Rdev_major == memoryMajor }
 	likeWrite := func(n *node) bool { return device(n) || times == nil && n.alreadyGives(openArgs{flags: unix.O_WRONLY}) }
-	return r.change(s, likeWrite, func(n *node) error {
+	return r.setMetadata(s, likeWrite, func(n *node) error {
 		if device(n) {
 			return nil // /dev/null is mounted read-only, and scripts touch it
 		}
@@ -227,7 +234,7 @@ func (r *request) setxattr(s subject) error {
 	if err := r.call.Read(r.call.Args[2], value); err != nil {
 		return err
 	}
-	return r.change(s, nil, func(n *node) error { return unix.Setxattr(procPath(n.fd), name, value, flags) })
+	return r.setMetadata(s, nil, func(n *node) error { return unix.Setxattr(procPath(n.fd), name, value, flags) })
 }
 
 func (r *request) removexattr(s subject) error {
@@ -235,7 +242,7 @@ func (r *request) removexattr(s subject) error {
 	if err != nil {
 		return err
 	}
-	return r.change(s, nil, func(n *node) error { return unix.Removexattr(procPath(n.fd), name) })
+	return r.setMetadata(s, nil, func(n *node) error { return unix.Removexattr(procPath(n.fd), name) })
 }
 
 // ioctl handles the requests behind chattr.
@@ -251,7 +258,7 @@ func (r *request) ioctl(fd int, command uint32, addr uint64) error {
 		return unix.ENOTTY
 	}
 	noAttributes := func(n *node) bool { return !n.is(unix.S_IFREG) && !n.is(unix.S_IFDIR) }
-	return r.change(r.byDescriptor(fd), noAttributes, func(n *node) error {
+	return r.setMetadata(r.byDescriptor(fd), noAttributes, func(n *node) error {
 		if noAttributes(n) {
 			return unix.ENOTTY
 		}

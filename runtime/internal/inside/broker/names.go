@@ -1,13 +1,13 @@
 package broker
 
 import (
-	"errors"
+	"cmp"
 
 	"golang.org/x/sys/unix"
 )
 
-// newEntry resolves, holds and judges the name that a call is about to add.
-func (r *request) newEntry(at int, addr uint64, k kind) (*entry, error) {
+// newEntry resolves and holds the name that a call is about to add.
+func (r *request) newEntry(at int, addr uint64) (*Entry, error) {
 	e, err := r.entryAt(at, addr)
 	if err != nil {
 		return nil, err
@@ -15,13 +15,23 @@ func (r *request) newEntry(at int, addr uint64, k kind) (*entry, error) {
 	if e.fixed() {
 		return nil, alreadyThere(e)
 	}
-	if err := r.hold(shared, e); err != nil {
-		return nil, err
-	}
-	return e, r.mayCreate(e, k)
+	return e, r.hold(shared, e)
 }
 
-func alreadyThere(e *entry) error {
+// createAt adds an entry of the given type, under the caller's umask.
+func (r *request) createAt(at int, addr uint64, format uint32, create func(*Entry) error) error {
+	e, err := r.newEntry(at, addr)
+	if err != nil {
+		return err
+	}
+	c := &Change{Op: Create, Entry: e, Type: format}
+	if err := r.judge(c); err != nil {
+		return err
+	}
+	return r.applyMasked(c, func() error { return create(e) })
+}
+
+func alreadyThere(e *Entry) error {
 	if _, err := e.stat(); err != nil {
 		return err
 	}
@@ -29,11 +39,7 @@ func alreadyThere(e *entry) error {
 }
 
 func (r *request) mkdir(at int, addr, mode uint64) error {
-	e, err := r.newEntry(at, addr, kindFolder)
-	if err != nil {
-		return err
-	}
-	return r.created(e, r.actMasked(func() error { return unix.Mkdirat(e.dir.fd, e.name, uint32(mode)) }))
+	return r.createAt(at, addr, unix.S_IFDIR, func(e *Entry) error { return unix.Mkdirat(e.dir.fd, e.Name, uint32(mode)) })
 }
 
 func (r *request) mknod(at int, addr, mode uint64) error {
@@ -44,11 +50,8 @@ func (r *request) mknod(at int, addr, mode uint64) error {
 	default:
 		return unix.EINVAL
 	}
-	e, err := r.newEntry(at, addr, kindFile)
-	if err != nil {
-		return err
-	}
-	return r.created(e, r.actMasked(func() error { return unix.Mknodat(e.dir.fd, e.given(), uint32(mode), 0) }))
+	format := cmp.Or(uint32(mode&unix.S_IFMT), unix.S_IFREG)
+	return r.createAt(at, addr, format, func(e *Entry) error { return unix.Mknodat(e.dir.fd, e.given(), uint32(mode), 0) })
 }
 
 func (r *request) symlink(targetAddr uint64, at int, addr uint64) error {
@@ -59,11 +62,11 @@ func (r *request) symlink(targetAddr uint64, at int, addr uint64) error {
 	if target == "" {
 		return unix.ENOENT
 	}
-	e, err := r.newEntry(at, addr, kindSymlink)
+	e, err := r.newEntry(at, addr)
 	if err != nil {
 		return err
 	}
-	return r.created(e, r.act(func() error { return unix.Symlinkat(target, e.dir.fd, e.given()) }))
+	return r.perform(&Change{Op: Create, Entry: e, Type: unix.S_IFLNK}, func() error { return unix.Symlinkat(target, e.dir.fd, e.given()) })
 }
 
 func (r *request) link(fromAt int, fromAddr uint64, at int, addr uint64, flags int) error {
@@ -77,43 +80,28 @@ func (r *request) link(fromAt int, fromAddr uint64, at int, addr uint64, flags i
 	if err != nil {
 		return err
 	}
-	k := kindOf(&source.stat)
-	if k == kindFolder {
-		k = kindFile // for the kernel to refuse
-	}
-	e, err := r.newEntry(at, addr, k)
+	e, err := r.newEntry(at, addr)
 	if err != nil {
 		return err
 	}
-	if err := r.mayLink(source, e); err != nil {
-		return err
+	c := &Change{Op: Link, Entry: e, Type: uint32(source.stat.Mode & unix.S_IFMT)}
+	if source.is(unix.S_IFDIR) {
+		c.Type = unix.S_IFREG // for the kernel to refuse
 	}
-	err = r.act(func() error {
+	if source.stat.Nlink > 0 {
+		// The source needs no lock: no sandbox can move a file from a name that it may write to one that it may not.
+		if err := r.locate(source); err != nil {
+			return err
+		}
+		c.From = r.entryFor(source)
+	}
+	err = r.perform(c, func() error {
 		return unix.Linkat(unix.AT_FDCWD, procPath(source.fd), e.dir.fd, e.given(), unix.AT_SYMLINK_FOLLOW)
 	})
 	if err == nil {
 		r.aliases.clear(inodeOf(&source.stat), source.stat.Nlink+1)
 	}
-	return r.created(e, err)
-}
-
-// mayLink refuses a second name for a file that could not be read and written under its first.
-func (r *request) mayLink(source *node, e *entry) error {
-	// Of files with no name, the kernel links only those opened with O_TMPFILE.
-	if source.stat.Nlink == 0 || source.is(unix.S_IFDIR) {
-		return nil
-	}
-	why, err := r.judge(source, true, true)
-	if why == nil {
-		return err
-	}
-	if _, err := e.stat(); err == nil {
-		return unix.EEXIST
-	}
-	if source.stat.Mnt_id != e.dir.stat.Mnt_id {
-		return unix.EXDEV
-	}
-	return r.refuse(why, e.dir.fd)
+	return err
 }
 
 func (r *request) unlink(at int, addr uint64, flags int) error {
@@ -124,48 +112,23 @@ func (r *request) unlink(at int, addr uint64, flags int) error {
 	if err != nil {
 		return err
 	}
-	if !e.fixed() {
-		if err := r.hold(exclusive, e); err != nil {
-			return err
-		}
-		if lock := r.takeStandIn(e.path); lock != nil {
-			return lock.Close()
-		}
-		if err := r.mayRemove(e, flags != 0); err != nil {
-			return err
-		}
+	remove := func() error { return unix.Unlinkat(e.dir.fd, e.given(), flags) }
+	if e.fixed() {
+		return r.act(remove) // for the kernel to refuse
 	}
-	if err := r.act(func() error { return unix.Unlinkat(e.dir.fd, e.given(), flags) }); err != nil {
+	if err := r.hold(exclusive, e); err != nil {
 		return err
 	}
-	r.drafts.drop(e.path)
+	if lock := r.takeStandIn(e.Path); lock != nil {
+		return lock.Close()
+	}
+	c := &Change{Op: Remove, Entry: e}
+	if flags != 0 {
+		c.Type = unix.S_IFDIR
+	}
+	if err := r.perform(c, remove); err != nil {
+		return err
+	}
+	r.drafts.drop(e.Path)
 	return nil
-}
-
-func (r *request) mayRemove(e *entry, wantFolder bool) error {
-	// The rules are strictest with a symlink, so most calls need not look at the entry.
-	if r.remove(e.path, kindSymlink) == nil {
-		return nil
-	}
-	st, err := e.stat()
-	if err != nil {
-		return err
-	}
-	k := kindOf(&st)
-	why := r.remove(e.path, k)
-	switch {
-	case why == nil:
-		return nil
-	case k != kindFolder && (wantFolder || e.slash):
-		return unix.ENOTDIR
-	case k == kindFolder && !wantFolder:
-		return unix.EISDIR
-	case k == kindFolder && hasEntries(e):
-		return unix.ENOTEMPTY
-	}
-	return r.refuse(why, e.dir.fd)
-}
-
-func hasEntries(e *entry) bool {
-	return errors.Is(eachEntry(e.dir.fd, e.name, func(int, string, kind) error { return unix.ENOTEMPTY }), unix.ENOTEMPTY)
 }

@@ -34,8 +34,10 @@ func inodeOf(st *unix.Statx_t) inode {
 
 func (n *node) is(format uint16) bool { return n.stat.Mode&unix.S_IFMT == format }
 
-func kindOf(st *unix.Statx_t) kind {
-	switch st.Mode & unix.S_IFMT {
+func kindOf(st *unix.Statx_t) kind { return kindOfType(uint32(st.Mode)) }
+
+func kindOfType(mode uint32) kind {
+	switch mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		return kindFolder
 	case unix.S_IFLNK:

@@ -100,7 +100,7 @@ func (r *request) openOrCreate(l lookup, o openArgs) error {
 	// New files come in runs, and looking for one first is then wasted.
 	if r.lastWasNew && o.has(unix.O_CREAT) && !o.exclusive() {
 		if e, err := r.entryOf(l); err == nil && !e.fixed() && !e.slash && e.route == plain && r.hold(shared, e) == nil &&
-			r.create(e.path, kindFile) == nil && r.createHeld(e, o) == nil {
+			r.create(e.Path, kindFile) == nil && r.createHeld(e, o) == nil {
 			return nil
 		}
 		r.lock.release()
@@ -126,7 +126,7 @@ func (r *request) openOrCreate(l lookup, o openArgs) error {
 		}
 		r.lock.release()
 		// The name is a dangling symlink, or has appeared since we looked.
-		link, err := r.newNode(openHandle(e.dir.fd, e.name, unix.O_NOFOLLOW, 0))
+		link, err := r.newNode(openHandle(e.dir.fd, e.Name, unix.O_NOFOLLOW, 0))
 		if err != nil || !link.is(unix.S_IFLNK) {
 			if r.closeFrom(first); !r.call.Valid() {
 				return unix.ESRCH
@@ -145,7 +145,7 @@ func (r *request) openOrCreate(l lookup, o openArgs) error {
 }
 
 // throughLink is l with its last component, a symlink, replaced by what that points to.
-func (r *request) throughLink(l lookup, e *entry, link *node) (lookup, error) {
+func (r *request) throughLink(l lookup, e *Entry, link *node) (lookup, error) {
 	if l.resolve&unix.RESOLVE_NO_SYMLINKS != 0 || link.on(unix.PROC_SUPER_MAGIC) {
 		return l, unix.ELOOP
 	}
@@ -165,7 +165,7 @@ func (r *request) throughLink(l lookup, e *entry, link *node) (lookup, error) {
 }
 
 // createFile never opens a file that is already there, so it can show nothing and cannot block.
-func (r *request) createFile(e *entry, o openArgs) error {
+func (r *request) createFile(e *Entry, o openArgs) error {
 	if e.fixed() && o.exclusive() {
 		return alreadyThere(e)
 	}
@@ -179,14 +179,14 @@ func (r *request) createFile(e *entry, o openArgs) error {
 		return err
 	}
 	if o.exclusive() && o.flags&unix.O_ACCMODE == unix.O_RDWR {
-		if key, ok := r.configLock(e.path); ok {
+		if key, ok := r.configLock(e.Path); ok {
 			return r.createStandIn(key, o)
 		}
 	}
-	if err := r.mayCreate(e, kindFile); err != nil {
+	if err := r.judge(newFile(e)); err != nil {
 		return err
 	}
-	if r.landlockGoverns(o) && r.surelyDirect(e.path) {
+	if r.landlockGoverns(o) && r.surelyDirect(e.Path) {
 		if _, err := e.stat(); err == nil {
 			return unix.EEXIST
 		}
@@ -195,15 +195,18 @@ func (r *request) createFile(e *entry, o openArgs) error {
 	return r.createHeld(e, o)
 }
 
-func (r *request) createHeld(e *entry, o openArgs) error {
-	err := r.actMasked(func() error {
-		return r.give(o)(unix.Openat(e.dir.fd, e.name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
+func newFile(e *Entry) *Change { return &Change{Op: Create, Entry: e, Type: unix.S_IFREG} }
+
+// createHeld makes a file that has been judged. O_EXCL keeps it from following a link that has just appeared.
+func (r *request) createHeld(e *Entry, o openArgs) error {
+	err := r.applyMasked(newFile(e), func() error {
+		return r.give(o)(unix.Openat(e.dir.fd, e.Name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
 	})
 	r.lastWasNew = err == nil
-	if err == nil && r.deniesDeletes && !r.plan.Check(policy.Delete, e.path).Permits() {
-		r.drafts.add(e.path)
+	if err == nil && r.deniesDeletes && !r.plan.Check(policy.Delete, e.Path).Permits() {
+		r.drafts.add(e.Path)
 	}
-	return r.created(e, err)
+	return err
 }
 
 // give makes the result of an open of ours the result of the caller's.
@@ -235,9 +238,12 @@ func (r *request) openExisting(n *node, o openArgs) error {
 	if n.on(unix.PROC_SUPER_MAGIC) {
 		return r.openProcFile(n, o)
 	}
-	why, err := r.judge(n, o.reads(), o.writes())
-	if err != nil {
+	if err := r.holdFile(n); err != nil {
 		return err
+	}
+	why := r.judgeFile(n, o.reads(), o.writes())
+	if why != nil || !o.writes() {
+		r.lock.release() // no change of ours follows, and a FIFO or a device may make the call wait
 	}
 	switch {
 	case governed && why == nil && !n.deleted && r.surelyDirect(n.path):
@@ -246,30 +252,10 @@ func (r *request) openExisting(n *node, o openArgs) error {
 		return r.openDevice(n, o, why)
 	case why != nil && !n.alreadyGives(o) && !n.anonymous():
 		return r.refuse(why, n.fd)
+	case why != nil || !o.writes():
+		return r.openAgain(n, o)
 	}
-	return r.openAgain(n, o)
-}
-
-// judge decides whether an existing file may be read and written.
-func (r *request) judge(n *node, read, write bool) (*refusal, error) {
-	if err := r.locate(n); err != nil {
-		return nil, err
-	}
-	if n.foreign {
-		return outside(n.path), nil
-	}
-	if write {
-		if why := r.write(n.path); why != nil {
-			return why, nil
-		}
-		if name := r.aliases.deniedName(n); name != "" {
-			return cmp.Or(r.write(name), builtIn("write", name, "cannot be searched for protected names of a hard link")), nil
-		}
-	}
-	if read {
-		return r.read(n.path), nil
-	}
-	return nil, nil
+	return r.alter(Change{Op: Write, Truncates: o.has(unix.O_TRUNC)}, n, func(n *node) error { return r.reopenFor(n, o) })
 }
 
 // alreadyGives reports whether the caller reached n through a descriptor that can do all that o asks.
@@ -286,20 +272,24 @@ func (n *node) anonymous() bool {
 	return n.foreign && (!strings.HasPrefix(n.path, "/") || n.stat.Nlink == 0 && strings.HasPrefix(n.path, "/memfd:"))
 }
 
+// openAgain opens a file for the caller where that changes nothing in the tree.
 func (r *request) openAgain(n *node, o openArgs) error {
+	return r.act(func() error { return r.reopenFor(n, o) })
+}
+
+// reopenFor opens the very file that was judged, by its handle.
+func (r *request) reopenFor(n *node, o openArgs) error {
 	flags := o.flags &^ (unix.O_CREAT | unix.O_NOFOLLOW)
 	again := func() error { return r.give(o)(r.reopen(n.fd, flags)) }
 	if !n.is(unix.S_IFREG) && !o.has(unix.O_NONBLOCK) {
-		return r.act(func() error { return r.call.Block(again) })
+		return r.call.Block(again)
 	}
-	return r.act(func() error {
-		if o.has(unix.O_NOFOLLOW) && (n.is(unix.S_IFREG) || n.is(unix.S_IFIFO)) {
-			if fd, ok := openByName(n, o); ok {
-				return r.give(o)(fd, nil)
-			}
+	if o.has(unix.O_NOFOLLOW) && (n.is(unix.S_IFREG) || n.is(unix.S_IFIFO)) {
+		if fd, ok := openByName(n, o); ok {
+			return r.give(o)(fd, nil)
 		}
-		return again()
-	})
+	}
+	return again()
 }
 
 // openByName keeps O_NOFOLLOW among the file's flags, which an open through /proc cannot.
@@ -336,5 +326,10 @@ func (r *request) openTmpfile(dir *node, o openArgs) error {
 	if why := r.create(dir.path, kindFolder); why != nil {
 		return r.refuse(why, dir.fd)
 	}
-	return r.actMasked(func() error { return r.give(o)(unix.Openat(dir.fd, ".", o.flags|unix.O_CLOEXEC, o.mode)) })
+	umask, err := r.umask()
+	if err != nil {
+		return err
+	}
+	create := func() error { return r.give(o)(unix.Openat(dir.fd, ".", o.flags|unix.O_CLOEXEC, o.mode)) }
+	return r.act(func() error { return r.call.WithUmask(umask, create) })
 }

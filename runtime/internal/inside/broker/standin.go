@@ -2,7 +2,6 @@ package broker
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -86,10 +85,10 @@ func (r *request) takeStandIn(path string) *os.File {
 // standInAt finds a stand-in for a change of mode, which git makes by name.
 func (r *request) standInAt(at int, addr uint64) (*node, error) {
 	e, err := r.entryAt(at, addr)
-	if err != nil || !strings.HasSuffix(e.name, lockSuffix) || r.locate(e.dir) != nil {
+	if err != nil || !strings.HasSuffix(e.Name, lockSuffix) || r.locate(e.dir) != nil {
 		return nil, unix.ENOENT
 	}
-	key, ok := r.configLock(join(e.dir.path, e.name))
+	key, ok := r.configLock(join(e.dir.path, e.Name))
 	r.standIns.mu.Lock()
 	defer r.standIns.mu.Unlock()
 	if file := r.standIns.files[key]; ok && file != nil {
@@ -98,18 +97,16 @@ func (r *request) standInAt(at int, addr uint64) (*node, error) {
 	return nil, unix.ENOENT
 }
 
-var errUnchanged = errors.New("the rename would change nothing")
-
 // commitStandIn judges the rename of a stand-in over its config. Neither outcome touches the disk.
-func (r *request) commitStandIn(lock *os.File, config *entry) error {
+func (r *request) commitStandIn(lock *os.File, config *Entry) error {
 	defer lock.Close()
-	why := r.write(config.path)
+	why := r.write(config.Path)
 	if why == nil {
-		why = r.write(config.path + lockSuffix)
+		why = r.write(config.Path + lockSuffix)
 	}
 	// Without the right to read, the answer would tell what a hidden file holds.
-	if !r.callerIsGitConfig() && r.read(config.path) == nil && r.holdsSame(config, lock) {
-		return errUnchanged
+	if !r.callerIsGitConfig() && r.read(config.Path) == nil && r.holdsSame(config, lock) {
+		return nil
 	}
 	return r.refuse(why, config.dir.fd)
 }
@@ -125,9 +122,9 @@ func (r *request) callerIsGitConfig() bool {
 	return bytes.Contains(r.buffer[:max(n, 0)], []byte("\x00config\x00"))
 }
 
-func (r *request) holdsSame(e *entry, other io.Reader) bool {
+func (r *request) holdsSame(e *Entry, other io.Reader) bool {
 	const limit = 4 << 20
-	n, err := r.newNode(openHandle(e.dir.fd, e.name, unix.O_NOFOLLOW, 0))
+	n, err := r.newNode(openHandle(e.dir.fd, e.Name, unix.O_NOFOLLOW, 0))
 	if err != nil || !n.is(unix.S_IFREG) {
 		return false
 	}
@@ -135,7 +132,7 @@ func (r *request) holdsSame(e *entry, other io.Reader) bool {
 	if err != nil {
 		return false
 	}
-	file := os.NewFile(uintptr(fd), e.path)
+	file := os.NewFile(uintptr(fd), e.Path)
 	defer file.Close()
 	held, err := io.ReadAll(io.LimitReader(file, limit))
 	if err != nil || len(held) == limit {

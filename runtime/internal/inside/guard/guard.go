@@ -17,7 +17,8 @@ import (
 
 // Config says what to guard. The switches match those of policy.Filters.
 type Config struct {
-	Plan                             *policy.Plan
+	// Plan gives the plan in force, which can be replaced during a run.
+	Plan                             func() *policy.Plan
 	Sockets, Signals, Processes, IPC bool
 	// Reachable are the host's loopback addresses that accept TCP from inside.
 	Reachable []netip.AddrPort

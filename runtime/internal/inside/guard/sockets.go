@@ -25,13 +25,13 @@ type socketGuard struct {
 }
 
 // ownNetwork reports whether the sandbox has a network namespace, and with it abstract names of its own.
-func (c Config) ownNetwork() bool { return c.Plan.Host.Namespaces && !c.Plan.Network.Shared }
+func (c Config) ownNetwork() bool { return c.Plan().Host.Namespaces && !c.Plan().Network.Shared }
 
 func guardSockets(all handlers, c Config) {
 	g := &socketGuard{
 		Config:        c,
-		unixOnly:      c.ownNetwork() || c.Plan.Network.Shared,
-		realDatagrams: c.ownNetwork() && c.Plan.Posture != policy.Deny && !c.Plan.Strict,
+		unixOnly:      c.ownNetwork() || c.Plan().Network.Shared,
+		realDatagrams: c.ownNetwork() && c.Plan().Posture != policy.Deny && !c.Plan().Strict,
 		tcp:           tcpGuard{Config: c},
 		unix:          newUnixGuard(c, all[unix.SYS_BIND]),
 	}

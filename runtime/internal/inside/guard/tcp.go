@@ -147,7 +147,7 @@ func (g *tcpGuard) checkDestination(to netip.AddrPort) error {
 }
 
 func (g *tcpGuard) report(to netip.AddrPort) {
-	decision := g.Plan.CheckNet(to.Addr().String(), int(to.Port()))
+	decision := g.Plan().CheckNet(to.Addr().String(), int(to.Port()))
 	if decision.Permits() {
 		decision = refusal("allowed only through the proxy in HTTPS_PROXY", "")
 	}

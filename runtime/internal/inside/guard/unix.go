@@ -85,7 +85,7 @@ func (g *unixGuard) bind(c *notify.Call, s socket, a sockaddr) error {
 }
 
 func (g *unixGuard) writable(file socketFile) bool {
-	return g.Plan.Check(policy.Write, file.path).Permits()
+	return g.Plan().Check(policy.Write, file.path).Permits()
 }
 
 func (g *unixGuard) connect(c *notify.Call, s socket, a sockaddr) error {

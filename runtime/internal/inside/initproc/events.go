@@ -25,14 +25,19 @@ type events struct {
 	refFiles map[string]bool
 }
 
+// denied hears of the guard's refusals.
 func (e *events) denied(op, target string, decision policy.Decision) {
+	e.refused(wire.Denial{Op: op, Target: target, Decision: decision})
+}
+
+func (e *events) refused(denial wire.Denial) {
 	e.add(func() {
-		key := [2]string{op, target}
+		key := [2]string{denial.Op, denial.Target}
 		at, seen := e.index[key]
 		if !seen {
 			at = len(e.pending.Denials)
 			e.index[key] = at
-			e.pending.Denials = append(e.pending.Denials, wire.Denial{Op: op, Target: target, Decision: decision})
+			e.pending.Denials = append(e.pending.Denials, denial)
 		}
 		e.pending.Denials[at].Count++
 	})

@@ -1,7 +1,6 @@
 package initproc
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -30,15 +29,15 @@ func (s *supervisor) setUp(root *mounts.Root, setup *wire.Setup, files []*os.Fil
 	}
 	s.paddock, s.brokerLock, s.cgroups = setup.Paddock, files[0], files[1:]
 	// Reading the plan overlaps with mounting and confining.
-	handlers := sync.OnceValues(func() (map[int32]notify.Handler, error) { return s.brokerHandlers(setup) })
-	go handlers() //nolint:errcheck // The broker asks again.
+	s.handlers = sync.OnceValues(func() (map[int32]notify.Handler, error) { return s.brokerHandlers(setup) })
+	go s.handlers() //nolint:errcheck // The broker asks again.
 	if root != nil {
 		if err := s.mount(root, setup); err != nil {
 			return nil, err
 		}
 	}
 	var err error
-	s.confined(func() { err = s.raiseFence(setup, handlers) })
+	s.confined(func() { err = s.raiseFence(setup, s.handlers) })
 	if err != nil {
 		return nil, err
 	}
@@ -116,15 +115,16 @@ func (s *supervisor) raiseFence(setup *wire.Setup, handlers handlerSource) error
 }
 
 func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler, error) {
-	plan := new(policy.Plan)
-	if err := json.Unmarshal(setup.Plan, plan); err != nil {
-		return nil, fmt.Errorf("reading the plan: %w", err)
+	plan, err := readPlan(setup.Plan)
+	if err != nil {
+		return nil, err
 	}
+	s.plan.Store(plan)
 	filters := setup.Filters
-	files := broker.New(broker.Config{
+	s.broker = broker.New(broker.Config{
 		Plan: plan, Masks: setup.Masks, Lock: s.brokerLock, Shm: setup.Shm, ExactBind: filters.Sockets, OwnMounts: s.namespaces != 0,
 		Backstop: setup.Landlock.ABI > 0, TruncateRight: setup.Landlock.ABI >= policy.ABITruncate,
-		Denied: s.events.denied, Repository: s.events.repository, RefFile: s.events.refFile,
+		Observer: &observer{events: s.events, plan: s.plan.Load},
 	})
 	var reachable []netip.AddrPort
 	for _, address := range setup.Reachable {
@@ -134,8 +134,8 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 		}
 		reachable = append(reachable, parsed)
 	}
-	return guard.Wrap(files.Handlers(), guard.Config{
-		Plan: plan, Reachable: reachable, UnixPaths: setup.UnixPaths, Denied: s.events.denied,
+	return guard.Wrap(s.broker.Handlers(), guard.Config{
+		Plan: s.plan.Load, Reachable: reachable, UnixPaths: setup.UnixPaths, Denied: s.events.denied,
 		Sockets: filters.Sockets, Signals: filters.Signals, Processes: filters.Processes, IPC: filters.IPC,
 	}), nil
 }

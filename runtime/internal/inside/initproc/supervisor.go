@@ -4,11 +4,14 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/proctree"
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
@@ -18,7 +21,12 @@ type supervisor struct {
 	conn       *wire.Conn
 	namespaces wire.Namespaces
 	events     *events
-	masks      *mounts.Masks
+	requests   *requests
+	plan       atomic.Pointer[policy.Plan]
+	// broker is set once handlers has returned.
+	broker   *broker.Broker
+	handlers handlerSource
+	masks    *mounts.Masks
 	// forker carries work to the confined thread.
 	forker     chan func()
 	paddock    string
@@ -38,7 +46,7 @@ type supervisor struct {
 
 func newSupervisor(conn *wire.Conn, namespaces wire.Namespaces) *supervisor {
 	s := &supervisor{
-		conn: conn, namespaces: namespaces, events: &events{conn: conn},
+		conn: conn, namespaces: namespaces, events: &events{conn: conn}, requests: &requests{conn: conn},
 		forker: make(chan func()), tasks: make(chan func(), 8),
 		children: make(chan os.Signal, 1), signals: make(chan os.Signal, 64),
 		fromGroup: groupSignals{}, ids: map[int]int{},
@@ -97,6 +105,11 @@ func (s *supervisor) receive() {
 			s.fail(errors.New("the launcher is gone"))
 			return
 		}
+		// The loop may itself be waiting for a trapped call, as it does when it starts a process.
+		if message.Answer != nil {
+			s.requests.answered(message.ID, message.Answer, files)
+			continue
+		}
 		s.tasks <- func() {
 			defer wire.CloseAll(files)
 			s.handle(message, files)
@@ -114,6 +127,8 @@ func (s *supervisor) handle(message wire.Message, files []*os.File) {
 		s.signal(message.ID, *message.Signal)
 	case message.Stop != nil:
 		s.stop(message.Stop.Grace)
+	case message.Replan != nil:
+		s.reply(message.ID, s.replan(message.Replan))
 	case message.Dial != nil:
 		go func() {
 			conn, err := dial(message.Dial.Port)

@@ -81,3 +81,19 @@ func hasSignal(tid int) bool {
 	}
 	return pending&^blocked != 0
 }
+
+// Await waits for done, and returns false if the caller is killed first. Other calls get workers of their own meanwhile.
+func (c *Call) Await(done <-chan struct{}) bool {
+	tick := time.NewTicker(watchEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-done:
+			return true
+		case <-tick.C:
+			if !c.Valid() {
+				return false
+			}
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -116,4 +117,15 @@ func statusField(status []byte, key string, base int) (uint64, bool) {
 	text, _, whole := bytes.Cut(rest, []byte("\n"))
 	value, err := strconv.ParseUint(string(text), base, 64)
 	return value, whole && err == nil
+}
+
+// Program is the name that the caller's process goes by, or "". A process can choose it, so it
+// is only for showing to people.
+func (c *Call) Program() string {
+	tgid, err := c.Tgid()
+	if err != nil {
+		return ""
+	}
+	name, _ := os.ReadFile("/proc/" + strconv.Itoa(tgid) + "/comm")
+	return string(bytes.TrimSuffix(name, []byte("\n")))
 }

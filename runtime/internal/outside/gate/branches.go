@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 )
@@ -36,7 +37,7 @@ func (w *Watch) noteBrokered(s *snapshot) {
 	}
 	for _, path := range holders(s.Checkout, branch) {
 		direct := func(g policy.Grant) bool { return g.Write && overlap(g.Path, path) }
-		w.brokered[path] = gitrepo.MayHoldRefs(&plan.Facts, path) && !slices.ContainsFunc(plan.Direct, direct) && hasOneName(s.CommonDir, path)
+		w.brokered[path] = gitpath.MayHoldRefs(plan.Project, plan.GitDirs, path) && !slices.ContainsFunc(plan.Direct, direct) && hasOneName(s.CommonDir, path)
 	}
 }
 

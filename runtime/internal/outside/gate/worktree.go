@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 )
 
@@ -183,7 +184,7 @@ func (t *workTree) report(found *findings, since unix.Timespec, walk bool) {
 			}
 		case !entry.IsDir() && !listed && t.rules.protected(path) && changedSince(path, since):
 			changed(path, "changed")
-		case gitrepo.MayMakeRepository(path) && bornSince(path, since):
+		case gitpath.MayMakeRepository(path) && bornSince(path, since):
 			t.repositories = append(t.repositories, path)
 		}
 		return nil

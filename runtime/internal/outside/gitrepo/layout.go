@@ -152,10 +152,3 @@ func ProvenWorkTree(gitDir string) string {
 	}
 	return dir
 }
-
-// MayMakeRepository reports whether a new entry at path could make its folder a repository, bare or not.
-func MayMakeRepository(path string) bool {
-	name := path[strings.LastIndexByte(path, '/')+1:]
-	is := func(known string) bool { return strings.EqualFold(name, known) } // some file systems ignore case
-	return is(".git") || (is("HEAD") || is("objects") || is("refs") || is("commondir")) && !strings.Contains(path, "/.git/")
-}

@@ -23,9 +23,12 @@ type Client struct {
 	ended  chan struct{}
 	closed *wire.Closing
 
-	mutex  sync.Mutex
-	lastID int
-	calls  map[int]*Call
+	mutex   sync.Mutex
+	lastID  int
+	calls   map[int]*Call
+	handler Handler
+	// serving cancels the requests that are being answered, by their ID.
+	serving map[int]context.CancelFunc
 }
 
 // Call is a request that init has accepted.
@@ -43,7 +46,7 @@ type Call struct {
 
 // NewClient starts reading from init. events is called on the reading goroutine.
 func NewClient(conn *wire.Conn, events func(*wire.Events)) *Client {
-	c := &Client{conn: conn, ended: make(chan struct{}), lastID: wire.MainID, calls: map[int]*Call{}}
+	c := &Client{conn: conn, ended: make(chan struct{}), lastID: wire.MainID, calls: map[int]*Call{}, serving: map[int]context.CancelFunc{}}
 	go c.read(events)
 	return c
 }
@@ -56,6 +59,7 @@ func (c *Client) Closing() *wire.Closing { return c.closed }
 
 func (c *Client) read(events func(*wire.Events)) {
 	defer close(c.ended)
+	defer c.withdrawAll()
 	for c.closed == nil {
 		message, files, err := c.conn.Receive()
 		switch {
@@ -63,6 +67,8 @@ func (c *Client) read(events func(*wire.Events)) {
 			return
 		case message.Events != nil:
 			events(message.Events)
+		case message.Request != nil:
+			c.serve(message.ID, message.Request, files)
 		case message.Closing != nil:
 			c.closed = message.Closing
 		default:

@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 )
 
 // kind is what the rules need to know of an entry's type.
@@ -32,8 +31,6 @@ type rules struct {
 	masks map[string]string
 	// deniesDeletes says that some file may be writable and yet not removable.
 	deniesDeletes bool
-	// refFile, if set, hears of each change that is judged and could move a git ref.
-	refFile func(path string)
 }
 
 func newRules(plan *policy.Plan, masks []string) rules {
@@ -65,14 +62,7 @@ func (r rules) read(p string) *refusal {
 	return refusalOf("read", p, r.plan.Check(policy.Read, p))
 }
 
-func (r rules) note(p string) {
-	if r.refFile != nil && gitrepo.MayHoldRefs(&r.plan.Facts, p) {
-		r.refFile(p)
-	}
-}
-
 func (r rules) write(p string) *refusal {
-	r.note(p)
 	if why := refusalOf("write", p, r.plan.Check(policy.Write, p)); why != nil {
 		return why
 	}
@@ -82,7 +72,6 @@ func (r rules) write(p string) *refusal {
 // create judges a new entry at p.
 func (r rules) create(p string, k kind) *refusal {
 	if k == kindFolder {
-		r.note(p)
 		if why := refusalOf("write", p, r.plan.CheckMkdir(p)); why != nil {
 			return why
 		}
@@ -101,7 +90,6 @@ func (r rules) create(p string, k kind) *refusal {
 }
 
 func (r rules) remove(p string, k kind) *refusal {
-	r.note(p)
 	if why := refusalOf("delete", p, r.plan.Check(policy.Delete, p)); why != nil {
 		return why
 	}

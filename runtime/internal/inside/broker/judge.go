@@ -1,0 +1,116 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// judge decides on a change to a name, and returns nil or the errno for the caller. Its entries must
+// be held. A change to an existing file goes by judgeFile, since some refusals of those are waived.
+func (r *request) judge(c *Change) error {
+	switch c.Op {
+	case Create:
+		return r.mayCreate(c.Entry, kindOfType(c.Type))
+	case Link:
+		if err := r.mayCreate(c.Entry, kindOfType(c.Type)); err != nil {
+			return err
+		}
+		return r.mayLink(c.From, c.Entry)
+	case Remove:
+		return r.mayRemove(c.Entry, c.Type == unix.S_IFDIR)
+	case Rename, Exchange:
+		return r.mayRename(c)
+	}
+	return unix.EPERM
+}
+
+// mayCreate judges a new entry, which must be held. Errors that the call would have met anyway come first.
+func (r *request) mayCreate(e *Entry, k kind) error {
+	why := r.create(e.Path, k)
+	if why == nil {
+		return nil
+	}
+	switch _, err := e.stat(); {
+	case err == nil:
+		return unix.EEXIST
+	case !errors.Is(err, unix.ENOENT):
+		return err
+	case e.slash && k != kindFolder, e.dir.on(unix.PROC_SUPER_MAGIC):
+		return unix.ENOENT
+	}
+	return r.refuse(why, e.dir.fd)
+}
+
+func outside(target string) *refusal {
+	return builtIn("write", target, "outside the sandbox's file tree")
+}
+
+// mayLink refuses a second name for a file that could not be read and written under its first.
+func (r *request) mayLink(from, e *Entry) error {
+	// Of files with no name, the kernel links only those opened with O_TMPFILE. It links no folder.
+	if from == nil || from.file.is(unix.S_IFDIR) {
+		return nil
+	}
+	source := from.file
+	why := r.judgeFile(source, true, true)
+	if why == nil {
+		return nil
+	}
+	if _, err := e.stat(); err == nil {
+		return unix.EEXIST
+	}
+	if source.stat.Mnt_id != e.dir.stat.Mnt_id {
+		return unix.EXDEV
+	}
+	return r.refuse(why, e.dir.fd)
+}
+
+// mayRemove judges a removal. As for a new entry, errors that the call would have met anyway come first.
+func (r *request) mayRemove(e *Entry, wantFolder bool) error {
+	// The rules are strictest with a symlink, so most calls need not look at the entry.
+	if r.remove(e.Path, kindSymlink) == nil {
+		return nil
+	}
+	st, err := e.stat()
+	if err != nil {
+		return err
+	}
+	k := kindOf(&st)
+	why := r.remove(e.Path, k)
+	switch {
+	case why == nil:
+		return nil
+	case k != kindFolder && (wantFolder || e.slash):
+		return unix.ENOTDIR
+	case k == kindFolder && !wantFolder:
+		return unix.EISDIR
+	case k == kindFolder && hasEntries(e):
+		return unix.ENOTEMPTY
+	}
+	return r.refuse(why, e.dir.fd)
+}
+
+func hasEntries(e *Entry) bool {
+	return errors.Is(eachEntry(e.dir.fd, e.Name, func(int, string, kind) error { return unix.ENOTEMPTY }), unix.ENOTEMPTY)
+}
+
+// judgeFile decides whether an existing file, which must have been located, may be read and written.
+func (r *request) judgeFile(n *node, read, write bool) *refusal {
+	if n.foreign {
+		return outside(n.path)
+	}
+	if write {
+		if why := r.write(n.path); why != nil {
+			return why
+		}
+		if name := r.aliases.deniedName(n); name != "" {
+			return cmp.Or(r.write(name), builtIn("write", name, "cannot be searched for protected names of a hard link"))
+		}
+	}
+	if read {
+		return r.read(n.path)
+	}
+	return nil
+}
