@@ -5,17 +5,14 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"net/http"
 	"net/url"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/live"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/site"
 )
-
-const routePropose = "/v1/propose"
 
 // Proposal is new content for a protected file, waiting for a person. Its ID always means the same content.
 type Proposal struct {
@@ -33,16 +30,16 @@ type Proposal struct {
 
 // Proposals lists those that wait in cfg's project, oldest first.
 func Proposals(cfg Config) ([]Proposal, error) {
-	s, err := locate(cfg)
+	s, err := site.Locate(site.Config(cfg))
 	if err != nil {
 		return nil, err
 	}
-	store := proposal.Open(s.project.Proposals())
+	store := proposal.Open(s.Project.Proposals())
 	stored, err := store.List()
 	list := make([]Proposal, len(stored))
 	for i, p := range stored {
 		list[i] = Proposal{ID: p.ID, Path: p.Path, Created: p.Created, store: store}
-		if root := string(p.Root); root != s.project.Root {
+		if root := string(p.Root); root != s.Project.Root {
 			list[i].Path = filepath.Join(root, p.Path)
 		}
 		list[i].Diff, list[i].Obstacle = p.Review()
@@ -69,24 +66,9 @@ func (e *Enclosure) Propose(ctx context.Context, path string, content io.Reader)
 	if err != nil {
 		return "", err
 	}
-	answer, err := e.post(ctx, routePropose+"?path="+url.QueryEscape(path), bytes.NewReader(body))
+	answer, err := e.post(ctx, live.RoutePropose+"?path="+url.QueryEscape(path), bytes.NewReader(body))
 	if err == nil {
 		err = json.Unmarshal(answer, &id)
 	}
 	return id, err
-}
-
-func (s *Sandbox) servePropose(w http.ResponseWriter, r *http.Request) {
-	if s.contained != nil {
-		control.Fail(w, http.StatusForbidden, errNoProposals)
-		return
-	}
-	// The name must be one that a person can review. That of the project is their own choice.
-	path := strings.TrimPrefix(r.URL.Query().Get("path"), s.project.Root+"/")
-	p, err := proposal.Open(s.project.Proposals()).Add(s.plan, path, r.Body)
-	if err != nil {
-		control.Fail(w, http.StatusBadRequest, err)
-		return
-	}
-	control.Answer(w, p.ID)
 }

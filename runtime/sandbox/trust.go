@@ -1,6 +1,9 @@
 package sandbox
 
-import "github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
+import (
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/site"
+)
 
 // TrustReview is what a project asks for beyond the user's own policy. Its lines are safe to print.
 type TrustReview struct {
@@ -15,11 +18,11 @@ type TrustReview struct {
 
 // ReviewTrust reads the policy that cfg points to, and says what in it needs a person's trust.
 func ReviewTrust(cfg Config) (*TrustReview, error) {
-	s, err := locate(cfg)
+	s, err := site.Locate(site.Config(cfg))
 	if err != nil {
 		return nil, err
 	}
-	review, err := load.Inspect(s.policyRequest())
+	review, err := load.Inspect(s.PolicyRequest())
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +31,7 @@ func ReviewTrust(cfg Config) (*TrustReview, error) {
 		return nil, err
 	}
 	return &TrustReview{
-		Project: s.project.Root, Trusted: trusted, review: review,
+		Project: s.Project.Root, Trusted: trusted, review: review,
 		Widenings: append([]string{}, review.Widenings...), Links: append([]string{}, review.Links...),
 	}, nil
 }
@@ -44,9 +47,9 @@ func (r *TrustReview) Accept() error {
 
 // RevokeTrust forgets what was trusted for cfg's project.
 func RevokeTrust(cfg Config) error {
-	s, err := locate(cfg)
+	s, err := site.Locate(site.Config(cfg))
 	if err != nil {
 		return err
 	}
-	return load.Revoke(s.dirs.Trust(), s.project.Root)
+	return load.Revoke(s.Dirs.Trust(), s.Project.Root)
 }

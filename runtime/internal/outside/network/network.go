@@ -1,0 +1,152 @@
+// Package network joins a sandbox to the proxy, to the host's ports that it may reach, and to the ports that it publishes.
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
+)
+
+// firstProxyPort is tried first in a sandbox's own network. It is below the ephemeral range, and no dev server's default.
+const firstProxyPort = 28317
+
+// Network is how one sandbox's traffic gets out and in.
+type Network struct {
+	Proxy *egress.Proxy
+	// Env points programs at the proxy.
+	Env []string
+
+	// isolated is set with a network namespace, where init opens the listeners.
+	isolated, filtered bool
+	// address is the proxy's, as the sandbox sees it.
+	address  netip.AddrPort
+	loopback []netip.AddrPort
+	publish  []int
+}
+
+func loopback(port int) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(port))
+}
+
+// Open makes the proxy and picks its address. The caller closes Proxy.
+func Open(d *draft.Draft, namespaces wire.Namespaces, denied func(op, target string, decision policy.Decision)) (n *Network, err error) {
+	n = &Network{publish: d.Plan.Network.Publish, isolated: namespaces.Has(wire.NetworkNamespace), filtered: !d.Plan.Network.Shared, loopback: d.Plan.Loopback}
+	n.Proxy, err = egress.New(egress.Config{
+		Plan: d.Plan, HostEnv: d.Site.Env.With(d.Needs.KeyEnv...), Keys: slices.Concat(d.Needs.Keys, d.Plan.Keys),
+		HostLoopback: !n.isolated, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, Denied: denied,
+	})
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case n.isolated:
+		port := firstProxyPort
+		for slices.Contains(n.loopback, loopback(port)) || slices.Contains(d.Plan.Network.Publish, port) {
+			port++
+		}
+		n.address = loopback(port)
+	case n.Proxy.Needed():
+		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(loopback(0)))
+		if err != nil {
+			n.Proxy.Close()
+			return nil, fmt.Errorf("cannot start the egress proxy: %w\n  Is the loopback interface up?", err)
+		}
+		n.address = loopback(listener.Addr().(*net.TCPAddr).Port)
+		go n.Proxy.Serve(listener)
+	}
+	n.Env = n.Proxy.Env(n.address, d.PaddockInside())
+	return n, nil
+}
+
+// WithholdKeys takes copies of the kept keys out of the plan, which the sandbox can read, and names the keys that only env.set gives.
+func (n *Network) WithholdKeys(d *draft.Draft, setup *wire.Setup) (warnings []string) {
+	if len(d.Plan.Env.Set) == 0 {
+		return nil
+	}
+	var names []string
+	if d.Agent != "" {
+		names = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY"}
+	}
+	for _, key := range slices.Concat(d.Needs.Keys, d.Plan.Keys) {
+		names = append(names, key.Env)
+	}
+	scrub := func(text string) string { return n.Proxy.Scrub([]string{text})[0] }
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if given := d.Plan.Env.Set[name]; given != "" && scrub(given) == given {
+			warnings = append(warnings, fmt.Sprintf("env.set puts %s inside the sandbox as written; to keep a key outside, export it for paddock instead", name))
+		}
+	}
+	setup.Plan = []byte(scrub(string(setup.Plan)))
+	return warnings
+}
+
+// AddTo tells init which addresses to listen on, or to let through.
+func (n *Network) AddTo(setup *wire.Setup) {
+	for _, address := range append([]netip.AddrPort{n.address}, n.loopback...) {
+		switch {
+		case !address.IsValid():
+		case n.isolated:
+			setup.Listen = append(setup.Listen, address.String())
+		default:
+			setup.Reachable = append(setup.Reachable, address.String())
+			setup.Landlock.Ports = append(setup.Landlock.Ports, address.Port())
+		}
+	}
+	// The guard judges by address, and lets the sandbox reach its own servers; Landlock can do neither.
+	setup.Landlock.LimitTCP = !n.isolated && n.filtered && !setup.Filters.Broker
+}
+
+// Serve accepts on the listeners that init opened inside, and publishes ports on the host.
+func (n *Network) Serve(client *initctl.Client, files []*os.File) error {
+	for _, file := range files {
+		listener, err := net.FileListener(file)
+		if err != nil {
+			return err
+		}
+		address := listener.Addr().String()
+		if address == n.address.String() {
+			go n.Proxy.Serve(listener)
+			continue
+		}
+		go n.Proxy.Relay(listener, func(ctx context.Context) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		})
+	}
+	// Without a network namespace, a server inside is on the host's loopback already.
+	if !n.isolated {
+		return nil
+	}
+	for _, port := range n.publish {
+		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(loopback(port)))
+		if errors.Is(err, os.ErrPermission) {
+			return fmt.Errorf("network.publish: %w\n  This host keeps that port for root; publish one from 1024 up", err)
+		} else if err != nil {
+			return fmt.Errorf("network.publish: %w\n  Stop what uses that port on the host, or publish another", err)
+		}
+		go n.Proxy.Relay(listener, func(ctx context.Context) (net.Conn, error) { return dialInside(ctx, client, port) })
+	}
+	return nil
+}
+
+func dialInside(ctx context.Context, client *initctl.Client, port int) (net.Conn, error) {
+	call, err := client.Ask(ctx, wire.Message{Dial: &wire.Dial{Port: port}})
+	if err != nil {
+		return nil, err
+	}
+	call.Forget()
+	defer wire.CloseAll(call.Files)
+	if len(call.Files) != 1 {
+		return nil, errors.New("out of file descriptors")
+	}
+	return net.FileConn(call.Files[0])
+}
