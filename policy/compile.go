@@ -28,7 +28,7 @@ func Compile(p *Policy, f Facts) (*Plan, error) {
 
 func compile(p *Policy, f Facts) *Plan {
 	plan := &Plan{Version: formatVersion, Policy: *p, Facts: f}
-	plan.Network = f.placeFiles(p.Network)
+	plan.Network, plan.Team = f.placeFiles(p.Network), f.placeTeam(p.Team)
 	plan.matcher = newMatcher(&plan.Policy, &plan.Facts)
 	plan.divideGrants()
 	plan.Loopback = plan.loopbackPorts()

@@ -39,6 +39,7 @@ type section struct {
 	network           Network
 	setsShared        bool
 	keys              []Key
+	member            Member
 	lines             map[string]int // by key
 }
 

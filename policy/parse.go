@@ -69,7 +69,7 @@ func (p *parser) entry(e flattoml.Entry) error {
 		return nil
 	case role != "" && slices.Contains(fileKeys, key):
 		return fmt.Errorf("%s is not set per role; move it above the first [table]", key)
-	case !slices.Contains(sectionKeys, key) && !slices.Contains(fileKeys, key):
+	case !slices.Contains(slices.Concat(fileKeys, sectionKeys, memberKeys), key):
 		return unknownKey(e.Key, key)
 	}
 	written := strings.Replace(key, "*", name, 1)
@@ -124,6 +124,8 @@ func (p *parser) set(s *section, role, key, name string, v flattoml.Value) (err 
 	case "version":
 	case "orchestrator":
 		p.doc.orchestrator, err = textValue(v)
+	case "agent", "instructions", "skills", "delegate":
+		err = p.setMember(&s.member, role, key, v)
 	case "posture":
 		s.posture, err = parsePosture(v.Text)
 	case "protect":

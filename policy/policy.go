@@ -137,6 +137,8 @@ type Policy struct {
 	Network      Network    `json:"network,omitzero"`
 	Keys         []Key      `json:"keys,omitempty"`
 	Agents       AgentFiles `json:"agents,omitzero"`
+	// Team holds each role that says who plays it, or how.
+	Team map[string]Member `json:"team,omitempty"`
 	// Layers is kept when another role may be asked for, or a layer may only narrow.
 	Layers []*Document `json:"layers,omitempty"`
 }

@@ -34,6 +34,9 @@ func Resolve(layers []*Document, o Options) (*Policy, error) {
 				place(d.file, d.base.lines["orchestrator"]), name, roleAdvice(name, p.Roles))
 		}
 	}
+	if err := p.checkTeam(layers); err != nil {
+		return nil, err
+	}
 	if o.Role != "" && !slices.Contains(p.Roles, o.Role) {
 		return nil, fmt.Errorf("there is no role %q; %s", o.Role, roleAdvice(o.Role, p.Roles))
 	}
@@ -85,6 +88,7 @@ func merge(layers []*Document, role string) *Policy {
 			p.apply(s, i)
 		}
 	}
+	p.mergeTeam(layers)
 	slices.Sort(p.Roles)
 	p.Roles = slices.Compact(p.Roles)
 	if keep {

@@ -46,7 +46,7 @@ func TestSchemaAndManualHaveEveryKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := slices.Concat(fileKeys, sectionKeys)
-	for _, key := range want {
+	for _, key := range slices.Concat(want, memberKeys) {
 		if !strings.Contains(string(manual), "`"+strings.Replace(key, "*", "NAME", 1)+"`") {
 			t.Errorf("docs/policy.md does not have %s", key)
 		}
@@ -56,7 +56,7 @@ func TestSchemaAndManualHaveEveryKey(t *testing.T) {
 			t.Errorf("docs/policy.md does not list %s as protected", name)
 		}
 	}
-	for _, key := range sectionKeys {
+	for _, key := range slices.Concat(sectionKeys, memberKeys) {
 		want = append(want, "roles.*."+key)
 	}
 	schema := readSchema(t)

@@ -9,7 +9,7 @@ import (
 // unknownKey names the likeliest fix. shape is the key as shapeOf gives it.
 func unknownKey(parts []string, shape string) error {
 	written := strings.Join(parts, ".")
-	known := slices.Concat(fileKeys, sectionKeys)
+	known := slices.Concat(fileKeys, sectionKeys, memberKeys)
 	var inside []string
 	for _, key := range known {
 		if strings.HasPrefix(key, shape+".") {

@@ -22,22 +22,22 @@ func Widenings(layers []*Document, o Options, f Facts) []string {
 	below, top := layers[:len(layers)-1], layers[len(layers)-1]
 	c := comparison{doc: top}
 	known := merge(below, "").Roles
-	for _, role := range append([]string{""}, merge(layers, "").Roles...) {
-		// A new role takes its subagents away from "*", so that is what it is measured against.
-		lower, upper := merge(below, roleFor(role, known)), merge(layers, role)
-		lower.Agents, upper.Agents = o.Agents, o.Agents
+	matcherOf := func(layers []*Document, role string) *matcher {
+		p := merge(layers, role)
 		// Whoever asks for posture deny expects a read-only project, which an allow list would undo.
 		if flag, _ := parsePosture(string(o.Posture)); flag == Deny {
-			lower.Posture, upper.Posture = Deny, Deny
+			p.Posture = Deny
 		}
-		c.lower, c.upper = newMatcher(lower, &f), newMatcher(upper, &f)
+		p.Agents = o.Agents
+		return newMatcher(p, &f)
+	}
+	for _, role := range append([]string{""}, merge(layers, "").Roles...) {
+		// A new role takes its subagents away from "*", so that is what it is measured against.
+		c.lower, c.upper = matcherOf(below, roleFor(role, known)), matcherOf(layers, role)
 		c.hiddenSettings()
-		c.paths(Read, Write, Delete)
-		c.restrictions()
-		c.hosts()
-		c.commands()
-		c.instructions()
-		c.settings()
+		c.everything()
+		c.brief()
+		c.delegations(func(target string) *matcher { return matcherOf(layers, target) })
 	}
 	return union(nil, c.found)
 }
@@ -60,6 +60,16 @@ type comparison struct {
 	lower, upper *matcher
 	doc          *Document // the layer that tells them apart, if one does
 	found        []string
+}
+
+// everything compares all that a sandbox may do.
+func (c *comparison) everything() {
+	c.paths(Read, Write, Delete)
+	c.restrictions()
+	c.hosts()
+	c.commands()
+	c.instructions()
+	c.settings()
 }
 
 // setting reports a value, with its place if the layer sets it.
