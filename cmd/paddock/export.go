@@ -2,11 +2,14 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/export"
 	"github.com/paddock-sandbox/paddock/internal/printable"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -17,20 +20,19 @@ func newExportCommand() *cobra.Command {
 	var request export.Request
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "export claude|codex --out DIR",
+		Use:   "export " + strings.Join(projectors.Projected(), "|") + " --out DIR",
 		Short: "Write the policy as an agent's own config, for a run without paddock",
 		Long: `Write the policy as an agent's own config, with "paddock hook" as its hook. These
 are guard rails in the agent: nothing in the kernel enforces them.
 
-For Claude it writes DIR/.claude/settings.local.json. For Codex it writes
-DIR/.codex/rules/paddock.rules and sets its own keys in DIR/.codex/config.toml,
-keeping the rest. What it wrote for the other agent is removed.`,
+It prints each file that it writes below DIR. Of a file that holds settings of
+yours too, it keeps those. What it wrote for another agent is removed.`,
 		Example: `  paddock export claude --out .
   paddock export codex --out . --role reviewer`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     completeAgent,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if len(args) != 1 || args[0] != "claude" && args[0] != "codex" || request.Dir == "" {
+			if len(args) != 1 || !slices.Contains(projectors.Projected(), args[0]) || request.Dir == "" {
 				return fmt.Errorf("name the agent and the folder to write to\n  Usage: %s", cmd.UseLine())
 			}
 			request.Agent, cfg.Agent = args[0], ""

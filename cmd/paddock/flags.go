@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -29,12 +30,12 @@ func addPolicyFlags(cmd *cobra.Command, cfg *sandbox.Config) {
 	flags.StringVar(&cfg.Project, "project", "", "the project's `DIR` (default: the git top level, else the current folder)")
 	flags.StringVar(&cfg.Role, "role", "", "confine the whole run to this `ROLE` of the policy")
 	flags.Var((*postureFlag)(&cfg.Posture), "posture", "the answer where no rule matches")
-	flags.StringVar(&cfg.Agent, "agent", "", "treat the command as this `AGENT`: claude, codex or none")
+	flags.StringVar(&cfg.Agent, "agent", "", "treat the command as this `AGENT`: "+strings.Join(projectors.Names(), ", ")+" or none")
 	flags.StringArrayVar(&cfg.Unprotect, "unprotect", nil, "let this run change a protected `PATH` (repeatable)")
 	_ = cmd.MarkFlagFilename("policy", "toml")
 	_ = cmd.MarkFlagDirname("project")
 	_ = cmd.RegisterFlagCompletionFunc("posture", oneOf("allow", "ask", "deny"))
-	_ = cmd.RegisterFlagCompletionFunc("agent", oneOf("claude", "codex", "none"))
+	_ = cmd.RegisterFlagCompletionFunc("agent", oneOf(append(projectors.Names(), "none")...))
 	_ = cmd.RegisterFlagCompletionFunc("role", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		plan, err := sandbox.Plan(*cfg)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/dirfs"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
@@ -31,7 +33,7 @@ func newHookCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hook",
 		Short: "Judge one tool call, as an agent's PreToolUse hook",
-		Long: `Reads a PreToolUse payload of Claude Code or Codex on stdin, and judges the call by
+		Long: `Reads a PreToolUse payload of an agent on stdin, and judges the call by
 the role that its subagent's type names and by the command rules. paddock run and
 paddock export install it.
 
@@ -49,7 +51,7 @@ plan and logs each decision. Outside, it reads the policy files.`,
 	}
 	addPolicyFlags(cmd, &cfg)
 	cmd.Flags().StringVar(&dir, "sandbox", "", "the sandbox's run folder, as a `DIR` (default $PADDOCK_SANDBOX)")
-	cmd.Flags().Lookup("agent").Usage = "the `AGENT` that calls: claude or codex"
+	cmd.Flags().Lookup("agent").Usage = "the `AGENT` that calls: " + strings.Join(projectors.Projected(), " or ")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return answerHook(cmd, hookFailure(err)) })
 	return cmd
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/turn"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -19,7 +21,7 @@ func newTurnCommand() *cobra.Command {
 	var options runOptions
 	var request turn.Request
 	cmd := &cobra.Command{
-		Use:   "turn claude|codex [flags] PROMPT [-- AGENT-ARG...]",
+		Use:   "turn " + strings.Join(projectors.Projected(), "|") + " [flags] PROMPT [-- AGENT-ARG...]",
 		Short: "Run one headless turn of an agent and print its result",
 		Long: `Run one headless turn in the sandbox, and print one line of JSON:
 {"conversation_id", "result", "is_error"}. A PROMPT of "-" is read from stdin.
@@ -79,5 +81,5 @@ func completeAgent(_ *cobra.Command, args []string, _ string) ([]string, cobra.S
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return []string{"claude", "codex"}, cobra.ShellCompDirectiveNoFileComp
+	return projectors.Projected(), cobra.ShellCompDirectiveNoFileComp
 }

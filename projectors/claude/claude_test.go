@@ -1,4 +1,4 @@
-package claude_test
+package claude
 
 import (
 	"encoding/json"
@@ -9,9 +9,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors"
-	"github.com/paddock-sandbox/paddock/projectors/claude"
 	"github.com/paddock-sandbox/paddock/projectors/internal/plantest"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 type settings struct {
@@ -31,25 +30,16 @@ func decode(t *testing.T, data []byte) (s settings) {
 	return s
 }
 
-var fenced = projectors.Options{Hook: `'a "hook"' || exit 2`, Fenced: true, Dir: "/run"}
+var fenced = spec.Options{Hook: `'a "hook"' || exit 2`, Fenced: true, Dir: "/run"}
 
-func project(t *testing.T, plan *policy.Plan, o projectors.Options, args ...string) *projectors.Projection {
+func projectArgs(t *testing.T, plan *policy.Plan, o spec.Options, args ...string) *spec.Projection {
 	t.Helper()
-	inv := claude.Parse(args)
-	p, err := claude.Project(plan, inv, []byte(inv.Settings), o)
+	inv := parse(args)
+	p, err := project(plan, inv, []byte(inv.Settings), o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return p
-}
-
-func TestNoPlanHasNoProjection(t *testing.T) {
-	if p := project(t, nil, fenced); p != nil {
-		t.Errorf("got %v", p)
-	}
-	if data, _ := claude.Export(nil, "hook"); data != nil {
-		t.Errorf("got %s", data)
-	}
 }
 
 func TestRules(t *testing.T) {
@@ -60,7 +50,7 @@ write.ask = ["src/schema.sql"]
 write.deny = ["src/*.{pb,gen}.go"]
 commands.allow = ["ls", "git", "!git push"]
 commands.deny = ["terraform apply", "npm", "!npm test"]`)
-	got := decode(t, project(t, plan, fenced).Files["settings.json"]).Permissions
+	got := decode(t, projectArgs(t, plan, fenced).Files["settings.json"]).Permissions
 	for _, c := range []struct{ list, has, lacks []string }{
 		{got.Allow, []string{"Edit(//p/src/**)", "Bash(ls *)", "Bash(git *)"}, []string{"Edit(//p/**)"}},
 		{got.Ask, []string{"Edit(//p/src/schema.sql)", "Bash(git push *)"}, nil},
@@ -76,7 +66,7 @@ commands.deny = ["terraform apply", "npm", "!npm test"]`)
 
 func TestInexpressiblePathIsReported(t *testing.T) {
 	for _, root := range []string{"/p[1]", "/p*", "/a\\b", "/new\nline", "/\x1b[2J"} {
-		p := project(t, plantest.Compile(t, root, `write.deny = ["gen"]`), fenced)
+		p := projectArgs(t, plantest.Compile(t, root, `write.deny = ["gen"]`), fenced)
 		if data := string(p.Files["settings.json"]); strings.Contains(data, "Edit(") {
 			t.Errorf("%q was written as a rule: %s", root, data)
 		}
@@ -100,7 +90,7 @@ func TestModeIsNeverLooserThanThePosture(t *testing.T) {
 		{"ask", "--permission-mode invented", "acceptEdits", 1},
 		{"deny", "--permission-mode acceptEdits --allow-dangerously-skip-permissions", "dontAsk", 1},
 	} {
-		p := project(t, plantest.Compile(t, "/p", `posture = "`+c.posture+`"`), fenced, strings.Fields(c.args)...)
+		p := projectArgs(t, plantest.Compile(t, "/p", `posture = "`+c.posture+`"`), fenced, strings.Fields(c.args)...)
 		for i, arg := range p.Args {
 			if strings.Contains(arg, "dangerously") || arg == "--permission-mode" && p.Args[i+1] != c.want {
 				t.Errorf("%+v: got %q", c, p.Args)
@@ -114,7 +104,7 @@ func TestModeIsNeverLooserThanThePosture(t *testing.T) {
 
 func TestUsersSettingsAreKeptButCannotSwitchOff(t *testing.T) {
 	own := `{"model":"mine","disableAllHooks":true,"permissions":{"deny":["WebSearch"]},"hooks":{"PreToolUse":[{"hooks":[{"command":"mine"}]}]}}`
-	p := project(t, plantest.Compile(t, "/p", ""), fenced, "--add-dir", "a", "--settings", own, "prompt", "--", "--settings")
+	p := projectArgs(t, plantest.Compile(t, "/p", ""), fenced, "--add-dir", "a", "--settings", own, "prompt", "--", "--settings")
 	got := decode(t, p.Files["settings.json"])
 	hooks := got.Hooks["PreToolUse"]
 	if got.Model != "mine" || got.DisableAllHooks || got.Permissions.Deny[0] != "WebSearch" || len(hooks) != 2 || hooks[1].Hooks[0].Command != fenced.Hook {
@@ -127,14 +117,14 @@ func TestUsersSettingsAreKeptButCannotSwitchOff(t *testing.T) {
 
 func TestSubcommandsAreLeftAlone(t *testing.T) {
 	args := []string{"mcp", "add", "x", "--", "server", "--bare"}
-	if p := project(t, plantest.Compile(t, "/p", ""), fenced, args...); !slices.Equal(p.Args, args) {
+	if p := projectArgs(t, plantest.Compile(t, "/p", ""), fenced, args...); !slices.Equal(p.Args, args) {
 		t.Errorf("got %q", p.Args)
 	}
 }
 
 func TestFlagsThatDropTheHookAreRefused(t *testing.T) {
 	for _, flag := range []string{"--bare", "--safe-mode"} {
-		if _, err := claude.Project(plantest.Compile(t, "/p", ""), claude.Parse([]string{flag}), nil, fenced); err == nil {
+		if _, err := project(plantest.Compile(t, "/p", ""), parse([]string{flag}), nil, fenced); err == nil {
 			t.Errorf("%s was accepted", flag)
 		}
 	}
@@ -142,11 +132,11 @@ func TestFlagsThatDropTheHookAreRefused(t *testing.T) {
 
 func TestOwnSandboxIsOffOnlyBehindTheFence(t *testing.T) {
 	plan := plantest.Compile(t, "/p", "")
-	if got := decode(t, project(t, plan, fenced).Files["settings.json"]); got.Sandbox == nil || got.Sandbox.Enabled {
+	if got := decode(t, projectArgs(t, plan, fenced).Files["settings.json"]); got.Sandbox == nil || got.Sandbox.Enabled {
 		t.Errorf("fenced: %+v", got.Sandbox)
 	}
-	exported, _ := claude.Export(plan, "hook")
-	for _, data := range [][]byte{project(t, plan, projectors.Options{}).Files["settings.json"], exported} {
+	written, _, _ := export(plan, "hook", nil)
+	for _, data := range [][]byte{projectArgs(t, plan, spec.Options{}).Files["settings.json"], written} {
 		if decode(t, data).Sandbox != nil {
 			t.Errorf("without a fence: %s", data)
 		}
@@ -155,7 +145,7 @@ func TestOwnSandboxIsOffOnlyBehindTheFence(t *testing.T) {
 
 func TestOnlyPostureDenyShutsOutOtherHooks(t *testing.T) {
 	for posture, want := range map[string]bool{"ask": false, "deny": true} {
-		p := project(t, plantest.Compile(t, "/p", `posture = "`+posture+`"`), projectors.Options{Managed: true})
+		p := projectArgs(t, plantest.Compile(t, "/p", `posture = "`+posture+`"`), spec.Options{Managed: true})
 		if got := decode(t, p.Managed["managed-settings.d/zz-paddock.json"]); got.AllowManagedHooksOnly != want {
 			t.Errorf("%s: %+v", posture, got)
 		}
@@ -167,16 +157,16 @@ func TestExported(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fresh, _ := claude.Export(plantest.Compile(t, "/p", ""), "hook")
+	fresh, _, _ := export(plantest.Compile(t, "/p", ""), "hook", nil)
 	if !slices.Contains(decode(t, fresh).Permissions.Deny, "Edit(//p/package.json)") {
 		t.Errorf("no rule for a protected file in %s", fresh)
 	}
 	for text, want := range map[string]bool{string(fixture): true, string(fresh): true, `{"model":"x"}`: false, "{": false} {
-		if got, err := claude.Exported([]byte(text)); got != want || err != nil {
+		if got, err := exported([]byte(text)); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", text, got, err)
 		}
 	}
-	if _, err := claude.Exported([]byte(`{"paddock":{"version":2}}`)); err == nil {
+	if _, err := exported([]byte(`{"paddock":{"version":2}}`)); err == nil {
 		t.Error("a future version was accepted")
 	}
 }
@@ -184,14 +174,14 @@ func TestExported(t *testing.T) {
 func TestReadTurn(t *testing.T) {
 	const start = `{"type":"system","subtype":"init","session_id":"s"}` + "\n"
 	long := strings.Repeat("x", 5<<20)
-	for stream, want := range map[string]projectors.Outcome{
+	for stream, want := range map[string]spec.Outcome{
 		`noise` + "\n" + `{"type":"new","result":7}` + "\n" + `{"type":"result","subtype":"success","result":"` + long + `"}`: {Result: long},
 		`{"type":"result","subtype":"success","is_error":true,"result":"API Error"}`:                                          {Result: "API Error", IsError: true},
 		`{"type":"result","subtype":"error_max_turns","errors":["too many"]}`:                                                 {Result: "too many", IsError: true},
 		`{"type":"result","subt`: {IsError: true},
 	} {
 		want.ConversationID = "s"
-		if got, err := claude.ReadTurn(strings.NewReader(start+stream), func([]byte) {}); got != want || err != nil {
+		if got, err := readTurn(strings.NewReader(start+stream), func([]byte) {}); got != want || err != nil {
 			t.Errorf("%.80s: got %.80v, %v", stream, got, err)
 		}
 	}
@@ -201,11 +191,11 @@ func FuzzArguments(f *testing.F) {
 	f.Add("-p --permission-mode bypassPermissions --name --settings -- x")
 	plan := plantest.Compile(f, "/p", "")
 	f.Fuzz(func(t *testing.T, line string) {
-		p, err := claude.Project(plan, claude.Parse(strings.Fields(line)), nil, fenced)
+		p, err := project(plan, parse(strings.Fields(line)), nil, fenced)
 		if err != nil {
 			return
 		}
-		if mode := claude.Parse(p.Args).Mode; mode == "bypassPermissions" || mode == "auto" {
+		if mode := parse(p.Args).Mode; mode == "bypassPermissions" || mode == "auto" {
 			t.Errorf("%q became %q", line, p.Args)
 		}
 	})

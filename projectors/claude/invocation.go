@@ -16,9 +16,9 @@ const valued = "--settings --permission-mode --append-system-prompt --append-sys
 const subcommands = "accept-program attach auth auto-mode doctor gateway import install kill logs mcp " +
 	"plugin plugins purge respawn rm setup-token stop ultrareview update upgrade"
 
-// Invocation is what a user's arguments ask of Claude Code. Project replaces
+// invocation is what a user's arguments ask of Claude Code. Project replaces
 // the options named here, so the caller passes their content on.
-type Invocation struct {
+type invocation struct {
 	// Settings is the value of --settings: JSON, or a file's path.
 	Settings string
 	// Instructions and InstructionsFile are to be appended to the system prompt.
@@ -34,9 +34,9 @@ type Invocation struct {
 	subcommand bool
 }
 
-// Parse reads the arguments that follow the program's name.
-func Parse(args []string) Invocation {
-	inv := Invocation{args: argv.Split(args, valued)}
+// parse reads the arguments that follow the program's name.
+func parse(args []string) invocation {
+	inv := invocation{args: argv.Split(args, valued)}
 	if len(args) > 0 && slices.Contains(strings.Fields(subcommands), args[0]) {
 		inv.subcommand = true
 		inv.SignsIn = len(args) > 1 && args[0] == "auth" && (args[1] == "login" || args[1] == "logout")
@@ -61,12 +61,12 @@ func Parse(args []string) Invocation {
 	return inv
 }
 
-func (inv Invocation) has(names ...string) bool {
+func (inv invocation) has(names ...string) bool {
 	return slices.ContainsFunc(inv.args, func(arg argv.Arg) bool { return slices.Contains(names, arg.Name) })
 }
 
 // rewrite puts paddock's options first and drops the user's that they replace.
-func (inv Invocation) rewrite(mode, settings, summary string, mayBypass bool) []string {
+func (inv invocation) rewrite(mode, settings, summary string, mayBypass bool) []string {
 	args, rest := []string{"--settings", settings, "--permission-mode", mode}, inv.args
 	if len(rest) > 0 && rest[0].Words[0] == "agents" {
 		// It takes no system prompt, and no flag before its name.

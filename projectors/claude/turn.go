@@ -6,13 +6,13 @@ import (
 	"io"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/projectors/internal/stream"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
-// TurnArgs returns the arguments of one headless turn that reads its prompt
+// turnArgs returns the arguments of one headless turn that reads its prompt
 // from stdin. resume is a conversation's id, or empty.
-func TurnArgs(resume string, extra []string) []string {
+func turnArgs(resume string, extra []string) []string {
 	args := []string{"-p", "--output-format", "stream-json", "--verbose"}
 	if resume != "" {
 		args = append(args, "--resume="+resume)
@@ -20,10 +20,10 @@ func TurnArgs(resume string, extra []string) []string {
 	return append(args, extra...)
 }
 
-// ReadTurn reads a turn's output to its end, and passes each event to observe.
+// readTurn reads a turn's output to its end, and passes each event to observe.
 // A turn that stops before its result is an error, with an empty Result.
-func ReadTurn(r io.Reader, observe func(event []byte)) (projectors.Outcome, error) {
-	outcome := projectors.Outcome{IsError: true}
+func readTurn(r io.Reader, observe func(event []byte)) (spec.Outcome, error) {
+	outcome := spec.Outcome{IsError: true}
 	err := stream.Each(r, func(line []byte) {
 		observe(line)
 		var event struct {

@@ -1,101 +1,40 @@
-// Package codex projects a plan onto Codex.
+// Package codex holds what paddock knows of Codex.
 package codex
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"path"
-	"slices"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
-const (
-	readOnly       = "read-only"
-	workspaceWrite = "workspace-write"
-	fullAccess     = "danger-full-access"
-
-	never     = "never"
-	onRequest = "on-request"
-
-	summaryFile      = "summary.md"
-	requirementsFile = "requirements.toml"
-
-	// maxInstructions keeps one argument under the kernel's limit of 128 KiB.
-	maxInstructions = 120 << 10
-)
-
-// Project restates a plan for one run. requirements is the content of an
-// organisation's requirements.toml, or nil; the projection's own includes it.
-// A nil plan has no projection.
-func Project(plan *policy.Plan, inv Invocation, requirements []byte, o projectors.Options) (*projectors.Projection, error) {
-	if plan == nil {
-		return nil, nil
-	}
-	if inv.disablesHooks {
-		return nil, errors.New("codex --disable hooks would switch off the policy's command rules and roles; leave it out")
-	}
-	p := &projectors.Projection{Files: map[string][]byte{summaryFile: []byte(plan.Summary())}}
-	sandbox, approval := ownModes(plan.Posture)
-	if o.Fenced {
-		sandbox = fullAccess
-		// Under "never" Codex refuses the commands that a rule says to ask about.
-		asks := plan.Posture == policy.Ask || slices.ContainsFunc(plan.Rules, func(r policy.Rule) bool {
-			return r.Class == policy.Run && r.Action == policy.Ask
-		})
-		if approval = never; asks && !inv.Headless {
-			approval = onRequest
-		}
-	}
-	switch asked := cmp.Or(inv.sandbox, inv.override("sandbox_mode")); {
-	case asked == readOnly && !o.Fenced:
-		sandbox = readOnly
-	case asked == readOnly && plan.Check(policy.Write, plan.Project).Permits():
-		return nil, errors.New("the read-only sandbox of Codex cannot start inside paddock's; leave it out, and give paddock --posture deny or a policy with write.allow = []")
-	case asked != "" && asked != sandbox:
-		p.Notices = append(p.Notices, fmt.Sprintf("the policy takes the place of Codex's sandbox mode %q", asked))
-	}
-	// Never asking is no looser, since Codex then refuses what it would have asked about.
-	switch asked := cmp.Or(inv.approval, inv.override("approval_policy")); {
-	case asked == never, asked == onRequest && plan.Posture != policy.Deny:
-		approval = asked
-	case asked != "" && asked != approval:
-		p.Notices = append(p.Notices, fmt.Sprintf("posture %q takes the place of Codex's approval setting %q", plan.Posture, asked))
-	}
-
-	summaryPath := path.Join(o.Dir, summaryFile)
-	instructions := quote(strings.TrimSpace(o.Instructions + "\n\n" + plan.Summary()))
-	if len(instructions) > maxInstructions {
-		instructions = quote(o.Instructions + "\n\nYou run in a paddock sandbox. Read its rules in " + summaryPath + " first.")
-	}
-	overrides := []string{"approval_policy=" + quote(approval), "features.hooks=true", "developer_instructions=" + instructions}
-	hooks := []hook{toolHook(o.Hook), resumeHook(summaryPath)}
-	if o.Managed {
-		managed, err := mergeRequirements(requirements, plan, hooks)
-		if err != nil {
-			return nil, err
-		}
-		p.Managed = map[string][]byte{requirementsFile: managed}
-	} else {
-		overrides = append(overrides, hookOverrides(hooks...)...)
-		if forbidsHooks(requirements) {
-			p.Notices = append(p.Notices, "your organisation allows Codex only managed hooks, so on this host command rules and subagent roles are not applied")
-		}
-	}
-	p.Args = inv.rewrite(sandbox, overrides)
-	return p, nil
+// Agent is Codex.
+var Agent = &spec.Agent{
+	Name: "codex", Aliases: []string{"codex.js"}, Release: release,
+	Folder: ".codex", FolderVariable: "CODEX_HOME", Etc: "codex",
+	Files: policy.AgentFiles{
+		Config:       []string{".codex"},
+		Instructions: []string{"AGENTS.override.md"},
+		Settings:     []string{"~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules/default.rules", "/etc/codex/requirements.toml", "/etc/codex/config.toml"},
+	},
+	Domains:      []string{"openai.com", "chatgpt.com"},
+	KeyVariables: []string{apiKey, "CODEX_API_KEY"},
+	Login:        login{},
+	Open:         open,
+	Hook:         &spec.Hook{Tool: tool, PromptsItself: promptsItself},
+	Turn:         &spec.Turn{Args: turnArgs, Read: readTurn},
+	Export: []spec.ExportFile{
+		{Name: ".codex/config.toml", Merged: true, Ours: exported, Content: exportConfig},
+		{Name: ".codex/rules/paddock.rules", Ours: exported, Content: exportRules},
+	},
 }
 
-// ownModes is a posture in terms of Codex's own sandbox.
-func ownModes(posture policy.Action) (sandbox, approval string) {
-	switch posture {
-	case policy.Allow:
-		return workspaceWrite, never
-	case policy.Deny:
-		return readOnly, onRequest
+// release finds the folder of a standalone release by its manifest.
+func release(program string, host spec.Host) string {
+	for _, dir := range []string{path.Dir(program), path.Dir(path.Dir(program))} {
+		if host.Exists(path.Join(dir, "codex-package.json")) {
+			return dir
+		}
 	}
-	return workspaceWrite, onRequest
+	return ""
 }

@@ -1,4 +1,4 @@
-package codex_test
+package codex
 
 import (
 	"bytes"
@@ -9,22 +9,15 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/paddock-sandbox/paddock/projectors"
-	"github.com/paddock-sandbox/paddock/projectors/codex"
 	"github.com/paddock-sandbox/paddock/projectors/internal/plantest"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
-var fenced = projectors.Options{Hook: "hook", Fenced: true, Dir: "/run"}
+var fenced = spec.Options{Hook: "hook", Fenced: true, Dir: "/run"}
 
-func project(t *testing.T, policy, args string, o projectors.Options) (*projectors.Projection, error) {
+func projectArgs(t *testing.T, policy, args string, o spec.Options) (*spec.Projection, error) {
 	t.Helper()
-	return codex.Project(plantest.Compile(t, "/p", policy), codex.Parse(strings.Fields(args)), nil, o)
-}
-
-func TestNoPlanHasNoProjection(t *testing.T) {
-	if p, err := codex.Project(nil, codex.Parse(nil), nil, fenced); p != nil || err != nil {
-		t.Errorf("got %v, %v", p, err)
-	}
+	return project(plantest.Compile(t, "/p", policy), parse(strings.Fields(args)), nil, o)
 }
 
 func TestModes(t *testing.T) {
@@ -46,7 +39,7 @@ func TestModes(t *testing.T) {
 		{"ask", "-s read-only", false, "read-only", "on-request", 0},
 		{"ask", "--dangerously-bypass-approvals-and-sandbox", false, "workspace-write", "never", 1},
 	} {
-		p, err := project(t, `posture = "`+c.posture+`"`, c.args, projectors.Options{Fenced: c.fenced})
+		p, err := projectArgs(t, `posture = "`+c.posture+`"`, c.args, spec.Options{Fenced: c.fenced})
 		if err != nil {
 			t.Fatalf("%+v: %v", c, err)
 		}
@@ -58,14 +51,14 @@ func TestModes(t *testing.T) {
 
 func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 	for _, args := range []string{"--disable hooks", "exec -s read-only", `-c sandbox_mode="read-only"`} {
-		if _, err := project(t, "", args, fenced); err == nil {
+		if _, err := projectArgs(t, "", args, fenced); err == nil {
 			t.Errorf("%s was accepted", args)
 		}
 	}
 }
 
 func TestUsersOverridesComeFirst(t *testing.T) {
-	p, err := project(t, "", "--no-daemon exec -i a.png -c features.hooks=false resume --skip-git-repo-check --last -- -c", fenced)
+	p, err := projectArgs(t, "", "--no-daemon exec -i a.png -c features.hooks=false resume --skip-git-repo-check --last -- -c", fenced)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,7 +78,7 @@ rules.prefix_rules = [{pattern=[{token="theirs"}], decision="forbidden"}]
 hooks = [{type="command", command="theirs"}]`
 	o := fenced
 	o.Managed = true
-	p, err := codex.Project(plantest.Compile(t, "/p", `commands.deny = ['echo "a b"']`), codex.Parse(nil), []byte(organisation), o)
+	p, err := project(plantest.Compile(t, "/p", `commands.deny = ['echo "a b"']`), parse(nil), []byte(organisation), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,7 +105,7 @@ func FuzzTextStaysText(f *testing.F) {
 	plan := plantest.Compile(f, "/p", "")
 	f.Fuzz(func(t *testing.T, text string) {
 		text = "<" + strings.ToValidUTF8(text[:min(len(text), 1000)], "")
-		p, err := codex.Project(plan, codex.Parse(nil), nil, projectors.Options{Hook: text, Instructions: text})
+		p, err := project(plan, parse(nil), nil, spec.Options{Hook: text, Instructions: text})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -122,7 +115,7 @@ func FuzzTextStaysText(f *testing.F) {
 				PreToolUse []struct{ Hooks []struct{ Command string } }
 			}
 		}
-		if err := toml.Unmarshal([]byte(strings.Join(codex.Parse(p.Args).Overrides, "\n")), &got); err != nil {
+		if err := toml.Unmarshal([]byte(strings.Join(parse(p.Args).Overrides, "\n")), &got); err != nil {
 			t.Fatal(err)
 		}
 		if !strings.HasPrefix(got.Instructions, text) || got.Hooks.PreToolUse[0].Hooks[0].Command != text {
@@ -140,13 +133,13 @@ func FuzzExportKeepsTheRest(f *testing.F) {
 		"\"approval_policy\" = { granular = { rules = true } }\nnote = '''\nsandbox_mode = 1\n'''\n",
 		"sandbox_mode = \"\"\"\nread-only\"\"\"\n[[hooks.PreToolUse]]\nmatcher = 'Bash'\n",
 	} {
-		if _, _, err := codex.Export(plan, "hook", []byte(config)); err != nil {
+		if _, _, err := exportConfig(plan, "hook", []byte(config)); err != nil {
 			f.Errorf("%q: %v", config, err)
 		}
 		f.Add(config)
 	}
 	f.Fuzz(func(t *testing.T, config string) {
-		once, _, err := codex.Export(plan, "hook", []byte(config))
+		once, _, err := exportConfig(plan, "hook", []byte(config))
 		if err != nil || strings.Contains(config, "paddock export") {
 			return
 		}
@@ -156,10 +149,10 @@ func FuzzExportKeepsTheRest(f *testing.F) {
 		if err := toml.Unmarshal(bytes.TrimPrefix(once, []byte("\ufeff")), &got); err != nil || got.Sandbox != "read-only" {
 			t.Errorf("%v in %q", err, once)
 		}
-		if twice, _, _ := codex.Export(plan, "hook", once); !bytes.Equal(once, twice) {
+		if twice, _, _ := exportConfig(plan, "hook", once); !bytes.Equal(once, twice) {
 			t.Errorf("%q became %q", once, twice)
 		}
-		if rest, _ := codex.Withdraw(once); strings.TrimRight(string(rest), "\r\n") != strings.TrimRight(config, "\r\n") {
+		if rest, _ := withdraw(once); strings.TrimRight(string(rest), "\r\n") != strings.TrimRight(config, "\r\n") {
 			t.Errorf("%q came back as %q", config, rest)
 		}
 	})
@@ -170,10 +163,10 @@ func TestWithdrawKnowsItsVersions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := codex.Withdraw(fixture); string(got) != "model = \"mine\" # chosen with care\napproval_policy = \"never\"\n" {
+	if got, err := withdraw(fixture); string(got) != "model = \"mine\" # chosen with care\napproval_policy = \"never\"\n" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := codex.Withdraw(bytes.ReplaceAll(fixture, []byte("v1"), []byte("v2"))); err == nil {
+	if _, err := withdraw(bytes.ReplaceAll(fixture, []byte("v1"), []byte("v2"))); err == nil {
 		t.Error("a future version was accepted")
 	}
 }
@@ -183,7 +176,7 @@ func TestReadTurn(t *testing.T) {
 {"type":"item.completed","item":{"type":"agent_message","text":"first"}}
 {"type":"error","message":"reconnecting"}
 `
-	for stream, want := range map[string]projectors.Outcome{
+	for stream, want := range map[string]spec.Outcome{
 		`{"type":"item.completed","item":{"type":"agent_message","text":"last"}}
 {"type":"item.completed","item":{"type":"error","message":"a warning"}}
 {"type":"new","item":3}
@@ -192,7 +185,7 @@ func TestReadTurn(t *testing.T) {
 		``: {Result: "reconnecting", IsError: true},
 	} {
 		want.ConversationID = "t"
-		if got, err := codex.ReadTurn(strings.NewReader(start+stream), func([]byte) {}); got != want || err != nil {
+		if got, err := readTurn(strings.NewReader(start+stream), func([]byte) {}); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", stream, got, err)
 		}
 	}

@@ -10,36 +10,27 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
-)
-
-// Where Export's results belong, from the project's root.
-const (
-	ExportConfigFile = ".codex/config.toml"
-	ExportRulesFile  = ".codex/rules/paddock.rules"
 )
 
 const (
 	exportVersion = 1
-	// mark and the version end every line that Export writes.
+	// mark and the version end every line that an export writes.
 	mark = " # paddock export v"
 	// shelved starts a line of the user's that one of ours displaces.
 	shelved = "# before paddock export: "
 	bom     = "\ufeff"
 )
 
-// Export restates a plan for a Codex that runs without paddock. It sets its own
-// keys in config, the file's present content, and keeps every other byte. A nil
-// plan gives nil.
-func Export(plan *policy.Plan, hookCommand string, config []byte) (newConfig, rules []byte, err error) {
-	if plan == nil {
-		return nil, nil, nil
-	}
-	if config, err = Withdraw(config); err != nil {
+// exportConfig restates a plan for a Codex that runs without paddock. It sets its
+// own keys in config, the file's present content, and keeps every other byte.
+func exportConfig(plan *policy.Plan, hookCommand string, config []byte) (newConfig []byte, notices []string, err error) {
+	if config, err = withdraw(config); err != nil {
 		return nil, nil, err
 	}
 	body, hadBOM := bytes.CutPrefix(config, []byte(bom))
-	if err := toml.Unmarshal(body, new(table)); err != nil {
+	if err := toml.Unmarshal(body, new(tree.Map)); err != nil {
 		return nil, nil, fmt.Errorf("it is not valid TOML: %w", err)
 	}
 	newline := "\n"
@@ -60,29 +51,39 @@ func Export(plan *policy.Plan, hookCommand string, config []byte) (newConfig, ru
 	write("[[hooks." + h.event + "]]")
 	write("matcher = " + quote(h.matcher))
 	write("hooks = " + h.handlers())
-	if toml.Unmarshal(out.Bytes(), new(table)) != nil {
+	if toml.Unmarshal(out.Bytes(), new(tree.Map)) != nil {
 		return nil, nil, fmt.Errorf("a hook cannot be added to an inline list; write yours as [[hooks.%s]] tables", h.event)
 	}
-	if newConfig = bytes.Clone(out.Bytes()); hadBOM {
+	if newConfig = out.Bytes(); hadBOM {
 		newConfig = append([]byte(bom), newConfig...)
 	}
+	notices = []string{"Codex reads these files only in a project that you trust, and runs the hook, which holds the file rules, only after you accept it with /hooks"}
+	if slices.ContainsFunc(plan.Rules, func(rule policy.Rule) bool { return rule.Class == policy.Write && rule.Action != policy.Deny }) {
+		notices = append(notices, "Codex's own sandbox is set by the posture alone; write.allow does not widen it")
+	}
+	return newConfig, notices, nil
+}
 
-	out.Reset()
-	newline = "\n"
+func exportRules(plan *policy.Plan, _ string, _ []byte) (content []byte, notices []string, err error) {
 	for _, rule := range prefixRules(plan) {
 		words := make([]string, len(rule.words))
 		for i, word := range rule.words {
 			words[i] = quote(word)
 		}
-		write(fmt.Sprintf("prefix_rule(pattern=[%s], decision=%s, justification=%s)",
-			strings.Join(words, ", "), quote(rule.decision), quote(rule.justification)))
+		content = fmt.Appendf(content, "prefix_rule(pattern=[%s], decision=%s, justification=%s)%s%d\n",
+			strings.Join(words, ", "), quote(rule.decision), quote(rule.justification), mark, exportVersion)
 	}
-	return newConfig, out.Bytes(), nil
+	return content, nil, nil
 }
 
-// Withdraw undoes Export in either of its files. Nothing is left of a file that
+func exported(content []byte) (bool, error) {
+	rest, err := withdraw(content)
+	return err == nil && len(rest) == 0, err
+}
+
+// withdraw undoes an export in either file. Nothing is left of a file that
 // held nothing else.
-func Withdraw(content []byte) ([]byte, error) {
+func withdraw(content []byte) ([]byte, error) {
 	body, hadBOM := strings.CutPrefix(string(content), bom)
 	var kept []byte
 	if hadBOM {

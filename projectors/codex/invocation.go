@@ -11,8 +11,8 @@ const valued = "-c --config -p --profile -s --sandbox -a --ask-for-approval --en
 	"-C --cd -i --image -o --output-last-message --add-dir --remote --remote-auth-token-env --env " +
 	"--local-provider --output-schema --color --thread-source --cyber-access-program --base --commit --title"
 
-// Invocation is what a user's arguments ask of Codex.
-type Invocation struct {
+// invocation is what a user's arguments ask of Codex.
+type invocation struct {
 	// Overrides are the values of -c, as key=value. A caller may add to them.
 	Overrides []string
 	// Profile is the value of --profile.
@@ -31,9 +31,9 @@ type Invocation struct {
 	disablesHooks     bool
 }
 
-// Parse reads the arguments that follow the program's name.
-func Parse(args []string) Invocation {
-	var inv Invocation
+// parse reads the arguments that follow the program's name.
+func parse(args []string) invocation {
+	var inv invocation
 	var words []string
 	for _, arg := range argv.Split(args, valued) {
 		replaced := true
@@ -83,10 +83,10 @@ func Parse(args []string) Invocation {
 	return inv
 }
 
-func (inv Invocation) isExec() bool { return inv.command == "exec" || inv.command == "e" }
+func (inv invocation) isExec() bool { return inv.command == "exec" || inv.command == "e" }
 
 // override returns the last value that the user's -c gave a key.
-func (inv Invocation) override(key string) string {
+func (inv invocation) override(key string) string {
 	for _, override := range slices.Backward(inv.Overrides) {
 		if name, value, _ := strings.Cut(override, "="); strings.TrimSpace(name) == key {
 			return strings.Trim(value, `"' `)
@@ -96,7 +96,7 @@ func (inv Invocation) override(key string) string {
 }
 
 // rewrite puts every -c before the subcommand, where the last one wins.
-func (inv Invocation) rewrite(sandbox string, overrides []string) []string {
+func (inv invocation) rewrite(sandbox string, overrides []string) []string {
 	// The daemon would run commands outside the sandbox.
 	args := []string{"--no-daemon", "-s", sandbox}
 	for _, override := range slices.Concat(inv.Overrides, overrides) {

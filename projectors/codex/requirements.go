@@ -6,12 +6,10 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/internal/rules"
 )
-
-// table is part of a config file, which may hold keys that only Codex knows.
-type table = map[string]any
 
 // prefixRule forbids, or prompts for, the commands that begin with some words.
 type prefixRule struct {
@@ -52,14 +50,14 @@ func mergeRequirements(organisation []byte, plan *policy.Plan, hooks []hook) ([]
 			strings.Join(tokens, ","), quote(rule.decision), quote(rule.justification))
 	}
 
-	merged, added := table{}, table{}
+	merged, added := tree.Map{}, tree.Map{}
 	if err := toml.Unmarshal(organisation, &merged); err != nil {
 		return nil, fmt.Errorf("your organisation's %s cannot be read: %w", requirementsFile, err)
 	}
 	if err := toml.Unmarshal([]byte(own.String()), &added); err != nil {
 		return nil, err
 	}
-	merge(merged, added)
+	tree.Merge(merged, added)
 	return toml.Marshal(merged)
 }
 
@@ -72,24 +70,4 @@ func forbidsHooks(requirements []byte) bool {
 	}
 	_ = toml.Unmarshal(requirements, &file)
 	return file.ManagedOnly || file.Features.Hooks != nil && !*file.Features.Hooks
-}
-
-// merge adds top to base: lists add up, and top's other values win.
-func merge(base, top table) {
-	for key, value := range top {
-		switch value := value.(type) {
-		case table:
-			inner, ok := base[key].(table)
-			if !ok {
-				inner = table{}
-				base[key] = inner
-			}
-			merge(inner, value)
-		case []any:
-			list, _ := base[key].([]any)
-			base[key] = append(list, value...)
-		default:
-			base[key] = value
-		}
-	}
 }

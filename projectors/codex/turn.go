@@ -5,13 +5,13 @@ import (
 	"io"
 	"slices"
 
-	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/projectors/internal/stream"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
-// TurnArgs returns the arguments of one headless turn that reads its prompt
+// turnArgs returns the arguments of one headless turn that reads its prompt
 // from stdin. resume is a conversation's id, or empty.
-func TurnArgs(resume string, extra []string) []string {
+func turnArgs(resume string, extra []string) []string {
 	// --json comes after extra to end the values of a last --image.
 	args := slices.Concat([]string{"exec"}, slices.DeleteFunc(slices.Clone(extra), isJSONFlag), []string{"--json"})
 	if resume != "" {
@@ -22,10 +22,10 @@ func TurnArgs(resume string, extra []string) []string {
 
 func isJSONFlag(arg string) bool { return arg == "--json" }
 
-// ReadTurn reads a turn's output to its end, and passes each event to observe.
+// readTurn reads a turn's output to its end, and passes each event to observe.
 // A turn that stops before it completes is an error, whose Result may be empty.
-func ReadTurn(r io.Reader, observe func(event []byte)) (projectors.Outcome, error) {
-	outcome := projectors.Outcome{IsError: true}
+func readTurn(r io.Reader, observe func(event []byte)) (spec.Outcome, error) {
+	outcome := spec.Outcome{IsError: true}
 	var answer string
 	err := stream.Each(r, func(line []byte) {
 		observe(line)

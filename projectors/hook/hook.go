@@ -1,4 +1,4 @@
-// Package hook decides the PreToolUse calls of Claude Code and Codex.
+// Package hook decides the PreToolUse calls of agents.
 //
 // The kernel confines a whole run, and subagents share that run's process. The
 // hook is what holds each to the role named by its type. It also applies the
@@ -13,15 +13,15 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
 	"github.com/paddock-sandbox/paddock/projectors/internal/judge"
-	"github.com/paddock-sandbox/paddock/projectors/internal/rules"
 	"github.com/paddock-sandbox/paddock/projectors/internal/shell"
 	"github.com/paddock-sandbox/paddock/projectors/internal/toolcall"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 // Config is what a decision rests on.
@@ -33,8 +33,10 @@ type Config struct {
 	Files fs.FS
 	// Home and Temp are the agent's HOME and temporary folder.
 	Home, Temp string
-	// Agent is "claude" or "codex". An ask rule refuses where the agent cannot prompt for it.
+	// Agent names the caller, if it is known. An ask rule refuses where the agent cannot prompt for it.
 	Agent string
+	// Hypothetical is set when no agent calls, so that an ask rule is answered as it stands.
+	Hypothetical bool
 	// Fenced says that the kernel enforces Plan.
 	Fenced bool
 }
@@ -58,13 +60,13 @@ type Verdict struct {
 // Decide reads one payload and judges it. What it cannot read, it refuses.
 func Decide(payload io.Reader, c Config) Verdict {
 	tree := filetree.Tree{FS: c.Files}
-	call, err := toolcall.Read(payload, shell.Context{Home: c.Home, Temp: c.Temp, Tree: tree})
+	call, err := toolcall.Read(payload, shell.Context{Home: c.Home, Temp: c.Temp, Tree: tree}, describeTool)
 	verdict := Verdict{Action: policy.Deny, Subagent: call.Subagent, Tool: call.Tool, Target: call.Target}
 	if err != nil {
 		verdict.Rule, verdict.Reason = "bad payload", "refused: "+err.Error()
 		return verdict
 	}
-	j, err := judge.New(judge.Config{Run: c.Plan, Tree: tree, Home: c.Home, Temp: c.Temp, Fenced: c.Fenced}, call.Subagent)
+	j, err := judge.New(judge.Config{Run: c.Plan, Tree: tree, Home: c.Home, Temp: c.Temp, Fenced: c.Fenced, KeepsNotes: keepsNotes}, call.Subagent)
 	if err != nil {
 		verdict.Rule, verdict.Reason = "bad plan", "refused: "+printable.Text(err.Error())
 		return verdict
@@ -76,13 +78,14 @@ func Decide(payload io.Reader, c Config) Verdict {
 		who = fmt.Sprintf("role %q", verdict.Role)
 	}
 	act, rule := printable.Text(found.Act), printable.Text(found.Rule)
+	caller := hookOf(c.Agent)
+	verdict.agentAsks = found.Action == policy.Ask && c.Fenced && call.Kind == spec.RunsShell && caller.PromptsItself != nil && caller.PromptsItself(c.Plan, call.Target)
 	switch {
 	case found.Action == policy.Deny:
 		verdict.Remedy = found.Remedy
 		verdict.Reason = fmt.Sprintf("%s may not %s\n  rule: %s\n  instead: %s", who, act, rule,
 			printable.Text(cmp.Or(found.Remedy, "do without it, or tell the person what is needed")))
-	case found.Action == policy.Ask && (c.Agent == "claude" || codexAsks(c, call)):
-		verdict.agentAsks = c.Agent != "claude"
+	case found.Action == policy.Ask && (c.Hypothetical || caller.Prompts || verdict.agentAsks):
 		verdict.Reason = fmt.Sprintf("%s needs approval to %s: %s", who, act, rule)
 	case found.Action == policy.Ask:
 		verdict.Action, verdict.Remedy = policy.Deny, "this agent cannot prompt for it"
@@ -91,16 +94,27 @@ func Decide(payload io.Reader, c Config) Verdict {
 	return verdict
 }
 
-// codexAsks reports whether Codex will prompt by itself. A hook cannot make it,
-// but its managed prefix rules do, for a command with no shell syntax at all.
-func codexAsks(c Config, call toolcall.Call) bool {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-./:=@,+"
-	if c.Agent != "codex" || !c.Fenced || !c.Plan.Host.Namespaces || call.Tool != "Bash" || strings.Trim(call.Target, plain) != "" {
-		return false
+func hookOf(name string) spec.Hook {
+	if agent := projectors.Find(name); agent != nil && agent.Hook != nil {
+		return *agent.Hook
 	}
-	words := strings.Fields(call.Target)
-	return slices.ContainsFunc(rules.Commands(c.Plan), func(rule rules.Command) bool {
-		return rule.Action == policy.Ask && len(rule.Words) <= len(words) && slices.Equal(rule.Words, words[:len(rule.Words)])
+	return spec.Hook{}
+}
+
+// describeTool asks every agent, since the caller may not have named itself.
+func describeTool(name string) spec.Tool {
+	for _, agent := range projectors.Projected() {
+		if tool := hookOf(agent).Tool(name); tool.Kind != spec.UnknownTool {
+			return tool
+		}
+	}
+	return spec.Tool{}
+}
+
+func keepsNotes(path string) bool {
+	return slices.ContainsFunc(projectors.Projected(), func(agent string) bool {
+		keeps := hookOf(agent).KeepsNotes
+		return keeps != nil && keeps(path)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
 	"github.com/paddock-sandbox/paddock/projectors/internal/shell"
 	"github.com/paddock-sandbox/paddock/projectors/internal/toolcall"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 const (
@@ -29,6 +30,8 @@ type Config struct {
 	Tree       filetree.Tree
 	Home, Temp string
 	Fenced     bool
+	// KeepsNotes reports whether an agent keeps its own notes at a path below the host's HOME.
+	KeepsNotes func(path string) bool
 }
 
 // Judge decides one call.
@@ -177,7 +180,7 @@ func (j *Judge) writeLimit() string {
 
 // delegation stops a narrow role from starting a subagent to write for it.
 func (j *Judge) delegation(call toolcall.Call) Finding {
-	if !call.Spawns || !j.narrow || call.Subagent == "" || call.Target == call.Subagent {
+	if call.Kind != spec.SpawnsAgent || !j.narrow || call.Subagent == "" || call.Target == call.Subagent {
 		return pass()
 	}
 	return Finding{

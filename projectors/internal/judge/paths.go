@@ -44,7 +44,7 @@ func (j *Judge) check(kind shell.Kind, real string) Finding {
 }
 
 // isScratch reports what a sandbox would have given the agent as its own: devices,
-// and without a sandbox the temporary folder and the places for Claude's notes.
+// and without a sandbox the temporary folder and the places for the agents' notes.
 func (j *Judge) isScratch(real string) bool {
 	if filetree.Under(real, j.plan.Project) {
 		return false
@@ -52,9 +52,8 @@ func (j *Judge) isScratch(real string) bool {
 	if j.Fenced {
 		return filetree.Under(real, "/dev/pts")
 	}
-	if notes, ok := strings.CutPrefix(real, j.plan.Home+"/.claude/"); ok {
-		parts := strings.Split(notes, "/")
-		return parts[0] == "plans" || len(parts) > 2 && parts[0] == "projects" && parts[2] == "memory"
+	if rest, ok := strings.CutPrefix(real, j.plan.Home+"/"); ok {
+		return j.KeepsNotes(rest)
 	}
 	return !filetree.Under(real, j.plan.Home) && (filetree.Under(real, "/tmp") || j.Temp != "" && filetree.Under(real, j.Temp))
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors"
 )
 
 // Compile makes the plan of a policy for a project, on a host that can enforce all of it.
@@ -15,7 +14,7 @@ func Compile(tb testing.TB, project, text string) *policy.Plan {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	resolved, err := policy.Resolve([]*policy.Document{policy.Default(), document}, policy.Options{Agents: projectors.Files()})
+	resolved, err := policy.Resolve([]*policy.Document{policy.Default(), document}, policy.Options{})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-// Package toolcall reads the PreToolUse payloads of Claude Code and Codex.
+// Package toolcall reads the PreToolUse payloads of agents.
 package toolcall
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
 	"github.com/paddock-sandbox/paddock/projectors/internal/shell"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 // A Call is one use of a tool.
 type Call struct {
 	Tool string
+	Kind spec.ToolKind
 	// Subagent is the type of the subagent that makes the call, or "" for the main thread.
 	Subagent string
 	// Target is the command, path, URL or subagent type that the tool is given.
@@ -33,8 +35,6 @@ type Call struct {
 	// Host and Port are what a fetch connects to.
 	Host string
 	Port int
-	// Spawns marks the start of a subagent, whose type is Target.
-	Spawns bool
 }
 
 // object keeps keys exact. Decoding into a struct would take "Command" for
@@ -70,7 +70,7 @@ func decodeText(raw []byte, text *string) error {
 
 // Read decodes a payload and works out its effects. The folder in c is replaced
 // by the payload's. On an error the Call holds what was understood.
-func Read(payload io.Reader, c shell.Context) (Call, error) {
+func Read(payload io.Reader, c shell.Context, describe func(tool string) spec.Tool) (Call, error) {
 	data, err := io.ReadAll(io.LimitReader(payload, maxPayload+1))
 	if err != nil {
 		return Call{}, fmt.Errorf("reading the payload: %w", err)
@@ -83,7 +83,7 @@ func Read(payload io.Reader, c shell.Context) (Call, error) {
 		return Call{}, errors.New("the payload is not one JSON object; the hook expects an agent's PreToolUse payload on stdin")
 	}
 	call := Call{Tool: top.text("tool_name", true)}
-	// Claude's main thread has a type too under --agent, but never an id.
+	// A main thread can have a type too, but never an id.
 	if top.text("agent_id", false) != "" {
 		if call.Subagent = top.text("agent_type", false); call.Subagent == "" {
 			call.Subagent = "*"
@@ -95,13 +95,16 @@ func Read(payload io.Reader, c shell.Context) (Call, error) {
 	}
 	var input object
 	_ = json.Unmarshal(top.fields["tool_input"], &input.fields) // a tool that needs a field reports its absence
-	call.analyse(&input, c)
+	call.analyse(describe(call.Tool), &input, c)
 	return call, input.err
 }
 
-func (call *Call) analyse(input *object, c shell.Context) {
-	file := func(kind shell.Kind, key string, required bool) *shell.Effect {
-		call.Target = input.text(key, required)
+func (call *Call) analyse(tool spec.Tool, input *object, c shell.Context) {
+	call.Kind = tool.Kind
+	if tool.Field != "" {
+		call.Target = input.text(tool.Field, !tool.Optional)
+	}
+	file := func(kind shell.Kind) *shell.Effect {
 		name := call.Target
 		if name == "~" || strings.HasPrefix(name, "~/") {
 			name = c.Home + name[1:]
@@ -112,54 +115,38 @@ func (call *Call) analyse(input *object, c shell.Context) {
 		call.Effects = []shell.Effect{{Kind: kind, Path: name}}
 		return &call.Effects[0]
 	}
-	switch call.Tool {
-	case "Bash":
+	switch tool.Kind {
+	case spec.RunsShell:
 		call.command(input, c, shell.Analyse)
-	case "Monitor":
-		if _, runs := input.fields["command"]; runs {
-			call.command(input, c, shell.Analyse)
-		}
-	case "PowerShell":
+	case spec.RunsPowerShell:
 		call.command(input, c, shell.AnalysePowerShell)
-	case "apply_patch":
-		call.Effects = shell.AnalysePatch(input.text("command", true), c)
+	case spec.AppliesPatch:
+		call.Effects, call.Target = shell.AnalysePatch(call.Target, c), ""
 		if len(call.Effects) > 0 {
 			call.Target = call.Effects[0].Path
 		}
-	case "Edit", "MultiEdit", "Write":
-		file(shell.Write, "file_path", true)
-	case "NotebookEdit":
-		file(shell.Write, "notebook_path", true)
-	case "Read":
-		file(shell.Read, "file_path", true)
-	case "view_image":
-		file(shell.Read, "path", true)
-	case "Glob":
-		file(shell.Read, "path", false)
-	case "Grep":
-		search := file(shell.Read, "path", false)
+	case spec.WritesFile:
+		file(shell.Write)
+	case spec.ReadsFile:
+		file(shell.Read)
+	case spec.SearchesFiles:
+		search := file(shell.Read)
 		search.Like = search.Path
-	case "WebFetch":
+	case spec.FetchesURL:
 		call.fetch(input)
-	case "Agent", "Task":
-		call.Spawns, call.Target = true, input.text("subagent_type", false)
-	case "spawn_agent":
-		call.Spawns, call.Target = true, input.text("agent_type", false)
 	}
 }
 
 func (call *Call) command(input *object, c shell.Context, analyse func(string, shell.Context) []shell.Effect) {
-	call.Target = input.text("command", true)
 	if len(call.Target) > maxCommand {
 		input.err = fmt.Errorf("the command is over %d MiB; split it, or write files with the edit tool", maxCommand>>20)
 	}
-	if input.err == nil {
+	if input.err == nil && call.Target != "" {
 		call.Effects = analyse(call.Target, c)
 	}
 }
 
 func (call *Call) fetch(input *object) {
-	call.Target = input.text("url", true)
 	parsed, err := url.Parse(call.Target)
 	if err != nil {
 		input.err = errors.New("the payload's url is not valid")
@@ -167,6 +154,6 @@ func (call *Call) fetch(input *object) {
 	}
 	call.Host = parsed.Hostname()
 	if call.Port, err = strconv.Atoi(parsed.Port()); err != nil {
-		call.Port = 443 // Claude upgrades http
+		call.Port = 443 // the tools upgrade http
 	}
 }

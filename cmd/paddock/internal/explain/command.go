@@ -103,7 +103,7 @@ func askHook(plan *policy.Plan, script string) (policy.Decision, error) {
 	}
 	// The hook takes a stray byte as it is.
 	verdict := hook.Decide(strings.NewReader(pathjson.Unescaped(string(payload))), hook.Config{
-		Plan: plan, Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: "claude", Fenced: true,
+		Plan: plan, Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Hypothetical: true, Fenced: true,
 	})
 	return policy.Decision{Action: verdict.Action, Rule: printable.Text(verdict.Rule)}, nil
 }

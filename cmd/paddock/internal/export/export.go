@@ -3,7 +3,6 @@ package export
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,14 +10,15 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors/claude"
-	"github.com/paddock-sandbox/paddock/projectors/codex"
+	"github.com/paddock-sandbox/paddock/projectors"
 )
 
 // Request says what to export, and where.
 type Request struct {
-	// Agent is "claude" or "codex".
+	// Agent is one of projectors.Projected.
 	Agent string
 	Plan  *policy.Plan
 	// Hook is the shell command that judges each tool call.
@@ -58,10 +58,6 @@ func Run(r Request) (Report, error) {
 		return Report{}, err
 	}
 	defer root.Close()
-	decide := forClaude
-	if r.Agent == "codex" {
-		decide = forCodex
-	}
 	edits, notices, err := decide(root, r)
 	if err != nil {
 		return Report{}, err
@@ -77,50 +73,30 @@ func Run(r Request) (Report, error) {
 	return report, nil
 }
 
-func forClaude(root *os.Root, r Request) ([]edit, []string, error) {
-	old, err := read(root, claude.ExportFile)
-	if err != nil {
-		return nil, nil, err
+func decide(root *os.Root, r Request) (edits []edit, notices []string, err error) {
+	for _, file := range projectors.Find(r.Agent).Export {
+		old, err := read(root, file.Name)
+		if err != nil {
+			return nil, nil, err
+		}
+		ours, future := file.Ours(old)
+		if err := mayReplace(r, file.Name, old == nil || ours || file.Merged, future); err != nil {
+			return nil, nil, err
+		}
+		next, more, err := file.Content(r.Plan, r.Hook, old)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", filepath.Join(r.Dir, file.Name), err)
+		}
+		edits, notices = append(edits, edit{file.Name, old, next}), append(notices, more...)
 	}
-	ours, err := claude.Exported(old)
-	if err := mayReplace(r, claude.ExportFile, old == nil || ours, err); err != nil {
-		return nil, nil, err
-	}
-	settings, notices := claude.Export(r.Plan, r.Hook)
-	edits := []edit{{claude.ExportFile, old, settings}}
-	// A Codex file goes only if nothing in it is the user's.
-	for _, name := range []string{codex.ExportRulesFile, codex.ExportConfigFile} {
-		if old, _ := read(root, name); len(old) > 0 {
-			if rest, err := codex.Withdraw(old); err == nil && len(rest) == 0 {
-				edits = append(edits, edit{name, old, nil})
+	// Another agent's file goes only if nothing in it is the user's.
+	for _, other := range projectors.All() {
+		for _, file := range slices.Backward(other.Export) {
+			old, _ := read(root, file.Name)
+			if ours, _ := file.Ours(old); ours && len(old) > 0 && other.Name != r.Agent {
+				edits = append(edits, edit{file.Name, old, nil})
 			}
 		}
-	}
-	return edits, notices, nil
-}
-
-func forCodex(root *os.Root, r Request) ([]edit, []string, error) {
-	oldConfig, configErr := read(root, codex.ExportConfigFile)
-	oldRules, rulesErr := read(root, codex.ExportRulesFile)
-	if err := errors.Join(configErr, rulesErr); err != nil {
-		return nil, nil, err
-	}
-	rest, err := codex.Withdraw(oldRules)
-	if err := mayReplace(r, codex.ExportRulesFile, err == nil && len(rest) == 0, err); err != nil {
-		return nil, nil, err
-	}
-	config, rules, err := codex.Export(r.Plan, r.Hook, oldConfig)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", filepath.Join(r.Dir, codex.ExportConfigFile), err)
-	}
-	edits := []edit{{codex.ExportConfigFile, oldConfig, config}, {codex.ExportRulesFile, oldRules, rules}}
-	old, _ := read(root, claude.ExportFile)
-	if ours, _ := claude.Exported(old); ours {
-		edits = append(edits, edit{claude.ExportFile, old, nil})
-	}
-	notices := []string{"Codex reads these files only in a project that you trust, and runs the hook, which holds the file rules, only after you accept it with /hooks"}
-	if slices.ContainsFunc(r.Plan.Rules, func(rule policy.Rule) bool { return rule.Class == policy.Write && rule.Action != policy.Deny }) {
-		notices = append(notices, "Codex's own sandbox is set by the posture alone; write.allow does not widen it")
 	}
 	return edits, notices, nil
 }
@@ -166,19 +142,9 @@ func (e edit) apply(root *os.Root) (action string, err error) {
 	if err := root.MkdirAll(filepath.Dir(e.name), 0o755); err != nil {
 		return "", err
 	}
-	mode := fs.FileMode(0o644)
 	if info, err := root.Lstat(e.name); err == nil && info.Mode().Type() == fs.ModeSymlink {
 		// A rename would replace the link.
-		return "written", root.WriteFile(e.name, e.next, mode)
-	} else if err == nil {
-		mode = info.Mode().Perm()
+		return "written", root.WriteFile(e.name, e.next, 0o644)
 	}
-	temp := e.name + "." + rand.Text()
-	if err = root.WriteFile(temp, e.next, mode); err == nil {
-		err = root.Rename(temp, e.name)
-	}
-	if err != nil {
-		_ = root.Remove(temp)
-	}
-	return "written", err
+	return "written", renameio.WriteFile(e.name, e.next, 0o644, renameio.WithRoot(root))
 }

@@ -13,12 +13,11 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/projectors"
-	"github.com/paddock-sandbox/paddock/projectors/claude"
-	"github.com/paddock-sandbox/paddock/projectors/codex"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 const (
-	// MaxPrompt is below what either agent accepts on stdin.
+	// MaxPrompt is below what any agent accepts on stdin.
 	MaxPrompt = 8 << 20
 	// linger is how long output is awaited once the sandbox has ended.
 	linger = time.Second
@@ -26,7 +25,6 @@ const (
 
 // Request is one turn.
 type Request struct {
-	// Agent is "claude" or "codex".
 	Agent  string
 	Prompt string
 	// Resume is the id of the conversation to continue, if any.
@@ -48,14 +46,10 @@ type Launcher func(argv []string, stdin io.Reader, stdout *os.File) (Ending, err
 // Run prints the outcome to out as one line of JSON and returns the exit
 // status. An error means that there was no turn.
 func Run(r Request, launch Launcher, out io.Writer) (int, error) {
-	args, read := claude.TurnArgs, claude.ReadTurn
+	agent := projectors.Find(r.Agent)
 	switch {
-	case r.Agent == "codex":
-		args, read = codex.TurnArgs, codex.ReadTurn
-	case r.Agent != "claude":
-		return 0, fmt.Errorf("unknown agent %q; a turn is claude's or codex's", r.Agent)
-	}
-	switch {
+	case agent == nil || agent.Turn == nil:
+		return 0, fmt.Errorf("%q is no agent that takes turns; name %s", r.Agent, strings.Join(projectors.Projected(), " or "))
 	case strings.TrimSpace(r.Prompt) == "":
 		return 0, errors.New("the prompt is empty")
 	case len(r.Prompt) > MaxPrompt:
@@ -69,10 +63,10 @@ func Run(r Request, launch Launcher, out io.Writer) (int, error) {
 	writer.Fd() // Makes it blocking, or a write to a full pipe would fail in the agent.
 
 	output := &agentOutput{File: reader}
-	outcomes := make(chan projectors.Outcome)
+	outcomes := make(chan spec.Outcome)
 	go func() {
 		// A read error is a cut-off stream, which the outcome already shows.
-		outcome, _ := read(output, func(event []byte) {
+		outcome, _ := agent.Turn.Read(output, func(event []byte) {
 			if r.Stream {
 				fmt.Fprintf(out, "{\"agent\":%q,\"event\":%s}\n", r.Agent, bytes.TrimSpace(event))
 			}
@@ -80,7 +74,7 @@ func Run(r Request, launch Launcher, out io.Writer) (int, error) {
 		outcomes <- outcome
 	}()
 	// On stdin the prompt is never taken for a flag, and no process listing shows it.
-	ending, err := launch(append([]string{r.Agent}, args(r.Resume, r.AgentArgs)...), strings.NewReader(r.Prompt), writer)
+	ending, err := launch(append([]string{r.Agent}, agent.Turn.Args(r.Resume, r.AgentArgs)...), strings.NewReader(r.Prompt), writer)
 	writer.Close()
 	output.end()
 	outcome := <-outcomes
@@ -95,7 +89,7 @@ func Run(r Request, launch Launcher, out io.Writer) (int, error) {
 }
 
 // conclude makes a turn a failure if either its stream or its exit status says so.
-func conclude(r Request, outcome projectors.Outcome, ending Ending) (projectors.Outcome, int) {
+func conclude(r Request, outcome spec.Outcome, ending Ending) (spec.Outcome, int) {
 	switch {
 	case ending.TimedOut:
 		outcome.Result = "the turn timed out"

@@ -1,4 +1,4 @@
-// Package agent readies a sandbox for Claude Code or Codex: it finds the
+// Package agent readies a sandbox for an agent of the registry: it finds the
 // program and the user's settings, writes the projection, and shares the login.
 package agent
 
@@ -16,12 +16,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
-)
-
-const (
-	claudeName = "claude"
-	codexName  = "codex"
 )
 
 // Launch is a command that starts an agent, and its surroundings on the host.
@@ -44,13 +40,7 @@ type Needs struct {
 	// Named are paths that lead to some of Read through links, which must exist inside too.
 	Named     []string
 	Protected []policy.Protected
-	Hosts     []string
-	Keys      []policy.Key
-	// KeyEnv holds the Keys' real values and base URLs, wherever they were
-	// found. It is for the proxy alone.
-	KeyEnv []string
-	// Env is for the command. It holds no secret.
-	Env []string
+	spec.Needs
 }
 
 // Request is a launch whose plan and proxy are ready.
@@ -76,26 +66,29 @@ type Setup struct {
 	stopWatch func()
 }
 
-// driver is the part that differs between agents.
-type driver interface {
-	needs() Needs
-	settings() *settings
-	login() login
-	// etcName is the agent's folder under /etc.
-	etcName() string
-	// project may also write the agent's own state to its folder.
-	project(r Request, dir folder, o projectors.Options) (p *projectors.Projection, env []string, err error)
+// opened is a launch whose settings have been read.
+type opened struct {
+	*spec.Agent
+	session  spec.Session
+	needs    spec.Needs
+	settings *settings
 }
 
-func newDriver(l Launch) (driver, error) {
-	_, args, _ := splitCommand(l.Name, l.Argv)
-	switch l.Name {
-	case claudeName:
-		return newClaude(l, args)
-	case codexName:
-		return newCodex(l, args)
+func (l Launch) open() (o opened, err error) {
+	if o.Agent = projectors.Find(l.Name); o.Agent == nil {
+		return o, fmt.Errorf("unknown agent %q", l.Name)
 	}
-	return nil, fmt.Errorf("unknown agent %q", l.Name)
+	_, args, _ := splitCommand(l.Name, l.Argv)
+	hostDir := l.hostFolder(o.Agent)
+	o.session, err = o.Open(spec.Launch{
+		Host: machine{l}, Args: args, Env: l.HostEnv, Home: l.Home, Project: l.Project, Dir: l.Dir,
+		Folder: hostDir, Etc: l.etcPath(o.Etc), Inside: l.Layout.Agent.Inside, Temp: l.Layout.Temp.Inside,
+	})
+	if err == nil {
+		o.needs = o.session.Needs()
+		o.settings = newSettings(l, o.Folder, hostDir, o.needs.Settings)
+	}
+	return o, err
 }
 
 // Discover reads the user's installation and settings. It changes nothing.
@@ -106,13 +99,13 @@ func Discover(l Launch) (Needs, error) {
 	if err := l.checkPaths(); err != nil {
 		return Needs{}, err
 	}
-	d, err := newDriver(l)
+	d, err := l.open()
 	if err != nil {
 		return Needs{}, err
 	}
-	needs := d.needs()
-	needs.Read, needs.Protected = d.settings().grants(l.Layout.Agent.Inside)
-	needs.Named = d.settings().named
+	needs := Needs{Needs: d.needs}
+	needs.Read, needs.Protected = d.settings.grants(l.Layout.Agent.Inside)
+	needs.Named = d.settings.named
 	word := l.Name
 	if start, _, _ := splitCommand(l.Name, l.Argv); len(start) > 0 && programName(start[len(start)-1]) == l.Name {
 		word = start[len(start)-1]
@@ -121,7 +114,8 @@ func Discover(l Launch) (Needs, error) {
 	return needs, nil
 }
 
-// checkPaths refuses what an agent would read as another path. It drops settings that it cannot find without a word.
+// checkPaths refuses a path that is not UTF-8. An agent would read it as another path, and silently
+// go without the settings that it then fails to find.
 func (l Launch) checkPaths() error {
 	for _, path := range []string{l.Project, l.Dir, l.Layout.Agent.Inside, l.Layout.Run.Inside} {
 		if !utf8.ValidString(path) {
@@ -138,7 +132,7 @@ func Prepare(r Request) (*Setup, error) {
 	if r.Name == "" {
 		return &Setup{Argv: r.Argv}, nil
 	}
-	d, err := newDriver(r.Launch)
+	d, err := r.open()
 	if err != nil {
 		return nil, err
 	}
@@ -148,31 +142,38 @@ func Prepare(r Request) (*Setup, error) {
 	}
 	defer dir.Close()
 	run := filepath.Join(r.Layout.Run.Host, "agent")
-	projection, env, err := d.project(r, dir, projectors.Options{
-		Hook:    projectors.HookCommand(r.Paddock, "--agent", r.Name, "--sandbox", r.Layout.Run.Inside),
-		Fenced:  r.Plan.Host.Namespaces || r.Plan.Host.LandlockABI > 0,
-		Managed: r.Plan.Host.Namespaces,
-		Dir:     filepath.Join(r.Layout.Run.Inside, "agent"),
+	projection, err := d.session.Project(r.Plan, spec.Options{
+		ProxyEnv: r.ProxyEnv,
+		Hook:     projectors.HookCommand(r.Paddock, "--agent", r.Name, "--sandbox", r.Layout.Run.Inside),
+		Fenced:   r.Plan.Host.Namespaces || r.Plan.Host.LandlockABI > 0,
+		Managed:  r.Plan.Host.Namespaces,
+		Dir:      filepath.Join(r.Layout.Run.Inside, "agent"),
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := d.settings().install(dir); err != nil {
+	if err := d.settings.install(dir); err != nil {
 		return nil, fmt.Errorf("copying your %s settings: %w", r.Name, err)
+	}
+	for name, content := range projection.State {
+		if err := dir.write(name, content); err != nil {
+			return nil, err
+		}
 	}
 	if err := writeFiles(run, projection.Files); err != nil {
 		return nil, err
 	}
-	s := &Setup{Env: env, Notices: projection.Notices, login: d.login()}
+	s := &Setup{Env: append(projection.Env, d.FolderVariable+"="+r.Layout.Agent.Inside), Notices: projection.Notices}
+	s.login = login{format: d.Login, hostDir: d.settings.hostDir, agentDir: r.Layout.Agent.Host, signingIn: d.needs.SignsIn}
 	if projection.Managed != nil {
 		managed := filepath.Join(run, "etc")
-		if err := copyManaged(r.etcPath(d.etcName()), managed, 0); err != nil {
+		if err := copyManaged(r.etcPath(d.Etc), managed, 0); err != nil {
 			return nil, fmt.Errorf("copying your organisation's %s settings: %w", r.Name, err)
 		}
 		if err := writeFiles(managed, projection.Managed); err != nil {
 			return nil, err
 		}
-		s.Etc = map[string]string{d.etcName(): managed}
+		s.Etc = map[string]string{d.Etc: managed}
 	}
 	s.setArgv(r.Launch, projection.Args)
 
@@ -211,9 +212,9 @@ func (s *Setup) Close() error {
 
 func (l Launch) etcPath(name string) string { return filepath.Join(cmp.Or(l.etc, "/etc"), name) }
 
-// configDir is the agent's folder on the host.
-func (l Launch) configDir(variable, fallback string) string {
-	dir := cmp.Or(l.HostEnv.Get(variable), filepath.Join(l.Home, fallback))
+// hostFolder is the agent's folder on the host.
+func (l Launch) hostFolder(agent *spec.Agent) string {
+	dir := cmp.Or(l.HostEnv.Get(agent.FolderVariable), filepath.Join(l.Home, agent.Folder))
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(l.Dir, dir)
 	}

@@ -18,7 +18,7 @@ func TestRecognise(t *testing.T) {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
-	if _, err := Recognise(nil, "gemini"); err == nil {
+	if _, err := Recognise(nil, "emacs"); err == nil {
 		t.Error("an unknown agent was accepted")
 	}
 }

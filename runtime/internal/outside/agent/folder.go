@@ -2,24 +2,15 @@ package agent
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/abspath"
-	"github.com/paddock-sandbox/paddock/internal/links"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
-
-// maxFile bounds a settings file. Claude's own state file grows to many megabytes.
-const maxFile = 64 << 20
 
 // folder is an agent's folder. Sandboxes write it, so every name in it may be
 // a link, a pipe or a tree that was put there to mislead this process.
@@ -54,21 +45,20 @@ func (f folder) write(name string, data []byte) error {
 			return nil
 		}
 	}
-	return f.replace(name, func(temp string) error {
-		file, err := f.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = file.Write(data)
-		return errors.Join(err, file.Close())
-	})
+	if err := f.removeFolder(name); err != nil {
+		return err
+	}
+	return renameio.WriteFile(name, data, 0o600, renameio.WithRoot(f.Root), renameio.WithStaticPermissions(0o600))
 }
 
 func (f folder) link(name, target string) error {
 	if old, err := f.Readlink(name); err == nil && old == target {
 		return nil
 	}
-	return f.replace(name, func(temp string) error { return f.Symlink(target, temp) })
+	if err := f.removeFolder(name); err != nil {
+		return err
+	}
+	return renameio.SymlinkRoot(f.Root, target, name)
 }
 
 // makeDir makes name a real folder, whatever it is now.
@@ -81,98 +71,12 @@ func (f folder) makeDir(name string) error {
 	return errors.Join(f.MkdirAll(name, 0o700), f.Chmod(name, 0o700))
 }
 
-func (f folder) replace(name string, create func(temp string) error) error {
-	temp := ".paddock-" + rand.Text()
-	err := create(temp)
-	if info, statErr := f.Lstat(name); err == nil && statErr == nil && info.IsDir() {
-		err = f.remove(name)
+// removeFolder makes way for a rename, which replaces anything but a folder.
+func (f folder) removeFolder(name string) error {
+	if info, err := f.Lstat(name); err == nil && info.IsDir() {
+		return f.remove(name)
 	}
-	if err == nil {
-		err = f.Rename(temp, name)
-	}
-	if err != nil {
-		_ = f.Remove(temp)
-	}
-	return err
+	return nil
 }
 
 func (f folder) remove(name string) error { return state.RemoveIn(f.Root, name) }
-
-func readAll(file *os.File, limit int64) ([]byte, error) {
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a plain file", file.Name())
-	}
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d bytes", file.Name(), limit)
-	}
-	return data, err
-}
-
-// readHost reads one of the user's own files. A missing one is nil.
-func readHost(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	data, err := readAll(file, maxFile)
-	return withoutBOM(data), err
-}
-
-// readNamed reads a file that the command line names. A sandbox could have
-// turned one in the project into a link to a secret, so no link may leave it.
-func (l Launch) readNamed(path string) (data []byte, inProject bool, err error) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(l.Dir, path)
-	}
-	var file *os.File
-	entered, inProject := l.entersProject(path)
-	if inProject {
-		relative, _ := filepath.Rel(l.Project, entered)
-		var root *os.Root
-		if root, err = os.OpenRoot(l.Project); err != nil {
-			return nil, true, err
-		}
-		defer root.Close()
-		file, err = root.OpenFile(relative, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	} else {
-		file, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	}
-	if err != nil {
-		return nil, inProject, err
-	}
-	data, err = readAll(file, maxFile)
-	return withoutBOM(data), inProject, err
-}
-
-// entersProject follows the links in an absolute path until it reaches the
-// project, beyond which a sandbox may have chosen them, and returns it from there.
-func (l Launch) entersProject(path string) (entered string, ok bool) {
-	links.Follow(path, func(name, rest string) (string, bool) {
-		target, _ := os.Readlink(name)
-		switch whole := filepath.Join(name, rest); {
-		case !abspath.Within(l.Project, name):
-		case abspath.Within(l.Project, whole):
-			entered = whole
-		case target != "":
-			entered = name
-		}
-		return target, entered == ""
-	})
-	return entered, entered != ""
-}
-
-func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}

@@ -101,7 +101,7 @@ func (h host) prepare() *Setup {
 	h.must(err)
 	plan, err := policy.Compile(resolved, policy.Facts{Project: h.Project, Home: h.Home, Host: policy.Host{Namespaces: true, LandlockABI: 6}})
 	h.must(err)
-	setup, err := Prepare(Request{Launch: h.Launch, Plan: plan, Paddock: "/bin/paddock", ProxyEnv: []string{modelBaseURL + "=http://127.0.0.1:1/route"}})
+	setup, err := Prepare(Request{Launch: h.Launch, Plan: plan, Paddock: "/bin/paddock", ProxyEnv: []string{"PADDOCK_MODEL_URL=http://127.0.0.1:1/route"}})
 	h.must(err)
 	h.t.Cleanup(func() { _ = setup.Close() })
 	return setup

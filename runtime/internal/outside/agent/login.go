@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/tree"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
@@ -24,7 +26,7 @@ const (
 // Refresh tokens rotate, so whichever side renews them logs the other out
 // unless it hears of it.
 type login struct {
-	format loginFormat
+	format spec.Login
 	// hostDir is the agent's own folder on the host, and agentDir the sandbox's.
 	hostDir, agentDir string
 	// signingIn is set when the person's command is the agent's login or logout.
@@ -41,7 +43,7 @@ type loginRecord struct {
 	Inside  string `json:"inside"`
 }
 
-func (l login) hostFile() string { return abspath.Real(filepath.Join(l.hostDir, l.format.name())) }
+func (l login) hostFile() string { return abspath.Real(filepath.Join(l.hostDir, l.format.Name())) }
 
 func (l login) recordFile() string { return l.agentDir + ".login.json" }
 
@@ -111,12 +113,12 @@ func (l login) sync(when moment) error {
 	if err != nil {
 		return err
 	}
-	host, err := parseJSON(hostData)
+	host, err := tree.ParseJSON(hostData)
 	if err != nil || when == running && hostData != nil && len(hostData) == 0 {
 		// The agent on the host is writing it, or will itself ask for a new login.
 		return nil
 	}
-	insideData := dir.read(l.format.name(), maxLogin)
+	insideData := dir.read(l.format.Name(), maxLogin)
 
 	now := loginRecord{Version: loginRecordVersion, Source: digest([]byte(l.hostDir)), Host: digest(hostData), Inside: digest(insideData)}
 	hostChanged := now.Host != record.Host || now.Source != record.Source
@@ -128,7 +130,7 @@ func (l login) sync(when moment) error {
 			}
 			now.Host = digest(hostData)
 			// Through JSON again, as the host's file is read.
-			host, _ = parseJSON(hostData)
+			host, _ = tree.ParseJSON(hostData)
 		} else if when == recovering || when == running && !hostChanged && !errors.Is(refused, errStale) {
 			return nil
 		}
@@ -136,19 +138,19 @@ func (l login) sync(when moment) error {
 		return nil
 	}
 
-	switch wanted := l.format.inside(host); {
+	switch wanted := l.format.Inside(host); {
 	case wanted != nil:
-		insideData = formatJSON(wanted)
-		now.Inside, err = digest(insideData), dir.write(l.format.name(), insideData)
+		insideData = tree.FormatJSON(wanted)
+		now.Inside, err = digest(insideData), dir.write(l.format.Name(), insideData)
 	case hostChanged && record.Host != "":
 		// The person logged out on the host. Otherwise a login made inside stays there.
-		now.Inside, err = "", dir.remove(l.format.name())
+		now.Inside, err = "", dir.remove(l.format.Name())
 	}
 	if err == nil && now != record {
 		data, _ := json.Marshal(now)
 		err = state.WriteFile(l.recordFile(), data, 0o600)
 	}
-	if err == nil && when == atEnd && errors.Is(refused, errNewLogin) && l.format.inside(host) != nil {
+	if err == nil && when == atEnd && errors.Is(refused, spec.ErrNewLogin) && l.format.Inside(host) != nil {
 		return fmt.Errorf("the login that the sandbox wrote was dropped: %w; log in outside the sandbox to change accounts", refused)
 	}
 	return err
@@ -157,27 +159,27 @@ func (l login) sync(when moment) error {
 var errStale = errors.New("the host's login is newer")
 
 // accept applies a sandbox's login file to the host's, if it may be.
-func (l login) accept(host tree, insideData []byte, when moment) error {
-	inside, err := parseJSON(insideData)
+func (l login) accept(host tree.Map, insideData []byte, when moment) error {
+	inside, err := tree.ParseJSON(insideData)
 	switch {
 	case err != nil:
-		return errNotLogin
-	case l.format.inside(inside) == nil && l.signingIn && when == atEnd:
-		l.format.signOut(host)
+		return spec.ErrNotLogin
+	case l.format.Inside(inside) == nil && l.signingIn && when == atEnd:
+		l.format.SignOut(host)
 		return nil
-	case l.format.inside(inside) == nil:
-		return errNotLogin
-	case !l.signingIn && l.format.issued(inside).Before(l.format.issued(host)):
+	case l.format.Inside(inside) == nil:
+		return spec.ErrNotLogin
+	case !l.signingIn && l.format.Issued(inside).Before(l.format.Issued(host)):
 		return errStale
 	}
-	return l.format.merge(host, inside, l.signingIn && when != atStart)
+	return l.format.Merge(host, inside, l.signingIn && when != atStart)
 }
 
-func (l login) writeHost(host tree) ([]byte, error) {
+func (l login) writeHost(host tree.Map) ([]byte, error) {
 	if len(host) == 0 {
 		return nil, os.RemoveAll(l.hostFile())
 	}
-	data := formatJSON(host)
+	data := tree.FormatJSON(host)
 	err := state.WriteFile(l.hostFile(), data, 0o600)
 	if errors.Is(err, unix.EBUSY) {
 		// A container has the file itself mounted, so it cannot be replaced.

@@ -8,6 +8,10 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/tree"
+	"github.com/paddock-sandbox/paddock/projectors"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 // eachLogin runs a test for both agents. version(n) is a login whose refresh token is "refresh-n".
@@ -165,10 +169,10 @@ func FuzzLoginCarriesOnlyTokens(f *testing.F) {
 	f.Add(`{"claudeAiOauth":{"accessToken":"a","refreshToken":"r","expiresAt":1,"scopes":["a b"],"x":"a b"}}`)
 	f.Add(`{"tokens":{"id_token":"i","access_token":"a","refresh_token":"r","x":{}},"last_refresh":"2026-01-01T00:00:00Z"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		untrusted, _ := parseJSON([]byte(text))
-		for _, format := range []loginFormat{claudeLogin{}, codexLogin{}} {
-			host := tree{claudeOAuth: tree{}, "tokens": tree{}}
-			_ = format.merge(host, untrusted, false)
+		untrusted, _ := tree.ParseJSON([]byte(text))
+		for _, format := range []spec.Login{projectors.Find("claude").Login, projectors.Find("codex").Login} {
+			host := tree.Map{"claudeAiOauth": tree.Map{}, "tokens": tree.Map{}}
+			_ = format.Merge(host, untrusted, false)
 			data, _ := json.Marshal(host)
 			if len(host) > 3 || strings.ContainsAny(string(data), ` \$`) || strings.Count(string(data), "{") != 3 {
 				t.Errorf("%s became %s", text, data)

@@ -22,7 +22,7 @@ func (l login) watch() (stop func()) {
 	changed := make(chan struct{}, 1)
 	events := watchFolders(filepath.Dir(l.hostFile()), l.agentDir)
 	if events != nil {
-		go forward(events, changed, filepath.Base(l.hostFile()), l.format.name())
+		go forward(events, changed, filepath.Base(l.hostFile()), l.format.Name())
 	}
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {

@@ -10,18 +10,19 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/projectors"
 )
 
 // Recognise names the agent that a command starts, or "" for a plain command.
 // flag is the value of --agent.
 func Recognise(argv []string, flag string) (string, error) {
 	switch name := strings.ToLower(flag); {
-	case name == claudeName || name == codexName:
+	case projectors.Find(name) != nil:
 		return name, nil
 	case name == "none":
 		return "", nil
 	case name != "":
-		return "", fmt.Errorf("unknown agent %q; --agent takes claude, codex or none", flag)
+		return "", fmt.Errorf("unknown agent %q; --agent takes %s or none", flag, strings.Join(projectors.Names(), ", "))
 	case len(argv) == 0:
 		return "", nil
 	}
@@ -29,17 +30,13 @@ func Recognise(argv []string, flag string) (string, error) {
 }
 
 func programName(word string) string {
-	name, _, _ := strings.Cut(filepath.Base(word), "@")
-	switch name {
-	case "claude", "claude.exe", "claude-code":
-		return claudeName
-	case "codex", "codex.js":
-		return codexName
+	if agent := projectors.ByProgram(word); agent != nil {
+		return agent.Name
 	}
 	return ""
 }
 
-// splitCommand parts the words that start the agent (`npx codex`) from the
+// splitCommand parts the words that start the agent (`npx PACKAGE`) from the
 // agent's own arguments. A shell's arguments are never the agent's; any other
 // wrapper is taken to pass its arguments on.
 func splitCommand(name string, argv []string) (start, args []string, reachable bool) {
@@ -76,7 +73,9 @@ func (l Launch) findProgram(word string) program {
 				p.read = append(p.read, abspath.Real(sibling))
 			}
 		}
-	} else if programName(real) == "" && !strings.Contains(real, "/claude/versions/") {
+	} else if release := l.release(real); release != "" {
+		p.read = []string{release}
+	} else if programName(real) == "" {
 		// A version manager's shim acts on the name that it was called by.
 		p.start = nil
 	}
@@ -89,6 +88,13 @@ func (l Launch) findProgram(word string) program {
 		}
 	}
 	return p
+}
+
+func (l Launch) release(program string) string {
+	if find := projectors.Find(l.Name).Release; find != nil {
+		return find(program, machine{l})
+	}
+	return ""
 }
 
 func (l Launch) lookPath(word string) string {
@@ -108,7 +114,7 @@ func (l Launch) lookPath(word string) string {
 	return ""
 }
 
-// packageRoot is the npm package or the standalone Codex release that holds a file.
+// packageRoot is the npm package that holds a file.
 func packageRoot(file string) string {
 	const modules = "/node_modules/"
 	if at := strings.LastIndex(file, modules); at >= 0 {
@@ -118,11 +124,6 @@ func packageRoot(file string) string {
 			depth = min(2, len(parts))
 		}
 		return file[:at] + modules + filepath.Join(parts[:depth]...)
-	}
-	for _, dir := range []string{filepath.Dir(file), filepath.Dir(filepath.Dir(file))} {
-		if exists(filepath.Join(dir, "codex-package.json")) {
-			return dir
-		}
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 // settings are the names in an agent's folder that the user decides, not the
@@ -35,19 +36,29 @@ type settings struct {
 	usualDir string
 }
 
-func newSettings(l Launch, hostDir string) *settings {
-	return &settings{
-		launch: l, hostDir: hostDir, usualDir: filepath.Join(l.Home, "."+l.Name),
-		copies: map[string][]byte{}, links: map[string]string{}, mixed: map[string][]string{},
-		inHome: map[string]string{"." + l.Name: l.Layout.Agent.Inside},
+func newSettings(l Launch, usualName, hostDir string, wanted spec.Settings) *settings {
+	s := &settings{
+		launch: l, hostDir: hostDir, usualDir: filepath.Join(l.Home, usualName),
+		copies: wanted.Copies, links: map[string]string{}, absent: slices.Clone(wanted.Absent), mixed: wanted.Mixed,
+		inHome: map[string]string{usualName: l.Layout.Agent.Inside},
 	}
-}
-
-// load reads one of the host's files, which a sandbox must then not change.
-func (s *settings) load(name string) ([]byte, error) {
-	path := filepath.Join(s.hostDir, name)
-	s.sources = append(s.sources, abspath.Real(path))
-	return readHost(path)
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.copies)), s.absent) {
+		s.sources = append(s.sources, abspath.Real(filepath.Join(hostDir, name)))
+	}
+	s.link(wanted.Links...)
+	for dir, own := range s.mixed {
+		s.linkEach(dir, own)
+	}
+	s.linkLoose()
+	for _, path := range wanted.Shared {
+		s.share(path)
+	}
+	for _, name := range wanted.InHome {
+		if real := s.share(filepath.Join(l.Home, name)); real != "" {
+			s.inHome[name] = real
+		}
+	}
+	return s
 }
 
 // link shares what the host has under these names.
@@ -62,8 +73,7 @@ func (s *settings) link(names ...string) {
 }
 
 // linkEach shares a folder's entries one by one, so that the agent can add its own.
-func (s *settings) linkEach(dir string, own ...string) {
-	s.mixed[dir] = own
+func (s *settings) linkEach(dir string, own []string) {
 	entries, _ := os.ReadDir(filepath.Join(s.hostDir, dir))
 	for _, entry := range entries {
 		name := filepath.Join(dir, entry.Name())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 )
 
@@ -111,7 +112,8 @@ func (f *finder) tooBroad(real string) bool {
 	if real == "/var/tmp" || real == "/var/lib" || real == "/run/user" || abspath.WithinAny([]string{"/dev", "/proc", "/sys"}, real) {
 		return true
 	}
-	for _, name := range []string{".config", ".cache", ".local/share", ".local/state", ".cargo", ".m2", ".gradle", ".claude", ".codex"} {
+	agents, _ := projectors.HomeFolders()
+	for _, name := range append(agents, ".config", ".cache", ".local/share", ".local/state", ".cargo", ".m2", ".gradle") {
 		if abspath.Within(real, filepath.Join(f.home, name)) {
 			return true
 		}
@@ -127,11 +129,12 @@ func (f *finder) tooBroad(real string) bool {
 // holdsCredentials reports the well-known homes of keys and tokens.
 func (f *finder) holdsCredentials(real string) bool {
 	rest, ok := strings.CutPrefix(real, f.home+"/")
-	return ok && abspath.WithinAny([]string{
+	_, logins := projectors.HomeFolders()
+	return ok && abspath.WithinAny(append(logins,
 		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".password-store", ".netrc", ".npmrc", ".pypirc",
 		".git-credentials", ".config/git/credentials", ".config/gh", ".config/gcloud", ".local/share/keyrings",
-		".cargo/credentials", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json",
-	}, rest)
+		".cargo/credentials", ".cargo/credentials.toml",
+	), rest)
 }
 
 // settings reads a settings file of the host; it is empty if there is none to trust.

@@ -14,3 +14,14 @@ func TestHookCommandKeepsTextAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryAgentIsWhole(t *testing.T) {
+	for _, agent := range All() {
+		if agent.Folder == "" || len(agent.Files.Config) == 0 {
+			t.Errorf("%s has no folder or no protected config", agent.Name)
+		}
+		if projected := agent.Hook != nil; projected != (agent.Turn != nil) || projected != (agent.Export != nil) {
+			t.Errorf("%s has only part of a projection", agent.Name)
+		}
+	}
+}

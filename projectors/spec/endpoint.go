@@ -1,4 +1,4 @@
-package agent
+package spec
 
 import (
 	"cmp"
@@ -7,8 +7,8 @@ import (
 	"net/url"
 )
 
-// endpoint returns the host and port of a base URL.
-func endpoint(base, source string) (host, hostPort string, err error) {
+// Endpoint returns the host and port of a base URL.
+func Endpoint(base, source string) (host, hostPort string, err error) {
 	u, err := url.Parse(base)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		// The URL is not repeated, because it may hold a password.

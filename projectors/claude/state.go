@@ -1,15 +1,18 @@
-package agent
+package claude
 
 import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
+
+	"github.com/paddock-sandbox/paddock/internal/tree"
+	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
 )
 
 const (
-	claudeStateFile = ".claude.json"
-	keyAnswers      = "customApiKeyResponses"
+	stateFile  = ".claude.json"
+	keyAnswers = "customApiKeyResponses"
 	// maxApproved leaves room for the stand-ins of concurrent sandboxes.
 	maxApproved = 64
 )
@@ -17,20 +20,20 @@ const (
 // keyLabel is how Claude remembers a key.
 func keyLabel(key string) string { return key[max(0, len(key)-20):] }
 
-// writeState rebuilds .claude.json, which Claude has to be able to write. The
+// state rebuilds .claude.json, which Claude has to be able to write. The
 // host's holds other projects' history, and the last sandbox's may hold
 // variables or servers that it planted, so only harmless values come from either.
-func (c *claudeDriver) writeState(dir folder, standIn string) error {
-	old, _ := parseJSON(dir.read(claudeStateFile, maxFile))
+func (c *session) state(standIn string) []byte {
+	old, _ := tree.ParseJSON(c.launch.ReadState(stateFile))
 	next := harmless(old)
 	maps.Copy(next, harmless(c.hostState))
-	next["mcpServers"] = orEmpty(at[tree](c.hostState, "mcpServers"))
+	next["mcpServers"] = orEmpty(tree.At[tree.Map](c.hostState, "mcpServers"))
 
-	projects := tree{}
+	projects := tree.Map{}
 	for _, path := range []string{c.launch.Project, c.launch.Dir} {
-		host := at[tree](c.hostState, "projects", path)
-		project := harmless(at[tree](old, "projects", path))
-		trusted := at[bool](project, "hasTrustDialogAccepted") || c.trustedOnHost(path)
+		host := tree.At[tree.Map](c.hostState, "projects", path)
+		project := harmless(tree.At[tree.Map](old, "projects", path))
+		trusted := tree.At[bool](project, "hasTrustDialogAccepted") || c.trustedOnHost(path)
 		maps.Copy(project, harmless(host))
 		for _, key := range []string{"mcpServers", "enabledMcpjsonServers", "disabledMcpjsonServers", "disabledMcpServers"} {
 			if value, ok := host[key]; ok {
@@ -42,19 +45,19 @@ func (c *claudeDriver) writeState(dir folder, standIn string) error {
 	}
 	next["projects"] = projects
 
-	approved := at[[]any](old, keyAnswers, "approved")
+	approved := tree.At[[]any](old, keyAnswers, "approved")
 	approved = append([]any{}, approved[max(0, len(approved)-maxApproved):]...)
 	if standIn != "" {
 		approved = append(approved, keyLabel(standIn))
 	}
-	next[keyAnswers] = tree{"approved": approved, "rejected": []any{}}
-	scrub(next)
-	return dir.write(claudeStateFile, formatJSON(next))
+	next[keyAnswers] = tree.Map{"approved": approved, "rejected": []any{}}
+	secrets.Scrub(next)
+	return tree.FormatJSON(next)
 }
 
-func (c *claudeDriver) trustedOnHost(path string) bool {
+func (c *session) trustedOnHost(path string) bool {
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if at[bool](c.hostState, "projects", path, "hasTrustDialogAccepted") {
+		if tree.At[bool](c.hostState, "projects", path, "hasTrustDialogAccepted") {
 			return true
 		}
 	}
@@ -62,10 +65,10 @@ func (c *claudeDriver) trustedOnHost(path string) bool {
 }
 
 // harmless keeps switches, counters, and the named preferences.
-func harmless(state tree) tree {
+func harmless(state tree.Map) tree.Map {
 	named := []string{"theme", "editorMode", "preferredNotifChannel", "lastOnboardingVersion", "lastReleaseNotesSeen",
 		"firstStartTime", "userID", "oauthAccount", "tipsHistory", "seenNotifications"}
-	kept := tree{}
+	kept := tree.Map{}
 	for key, value := range state {
 		switch value.(type) {
 		case bool, json.Number:
@@ -79,9 +82,9 @@ func harmless(state tree) tree {
 	return kept
 }
 
-func orEmpty(t tree) tree {
+func orEmpty(t tree.Map) tree.Map {
 	if t == nil {
-		return tree{}
+		return tree.Map{}
 	}
 	return t
 }

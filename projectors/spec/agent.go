@@ -1,0 +1,66 @@
+// Package spec is what an agent's folder must supply to the registry. Nothing here or in those
+// folders acts on the host: they read it through Host, and answer with data.
+package spec
+
+import (
+	"io"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// Agent is all that paddock knows of one agent.
+type Agent struct {
+	// Name is the agent's usual command, and its name in flags and reports.
+	Name string
+	// Aliases are the other file names that start it.
+	Aliases []string
+	// Release returns the folder or file of a release outside npm that holds a program, or "".
+	Release func(program string, host Host) string
+
+	// Folder holds its settings and state, below HOME unless FolderVariable moves it.
+	Folder, FolderVariable string
+	// Etc is the folder of an organisation's settings, below /etc.
+	Etc string
+	// Files are protected in every run, whichever agent it starts.
+	Files policy.AgentFiles
+	// Domains are its provider's. They never count as a gateway, which may have a private address.
+	Domains []string
+	// KeyVariables usually hold its API key.
+	KeyVariables []string
+	Login        Login
+
+	// Open reads the person's settings for one launch.
+	Open func(Launch) (Session, error)
+	// Hook, Turn and Export are nil or empty for an agent that gets no projection.
+	Hook   *Hook
+	Turn   *Turn
+	Export []ExportFile
+}
+
+// Turn is how an agent runs one headless turn, with its prompt on stdin.
+type Turn struct {
+	// Args continue the conversation that resume names, if it is not empty.
+	Args func(resume string, extra []string) []string
+	// Read consumes the turn's output and passes each event to observe. A turn that stops early is an error.
+	Read func(r io.Reader, observe func(event []byte)) (Outcome, error)
+}
+
+// Outcome is the result of one headless turn.
+type Outcome struct {
+	ConversationID string `json:"conversation_id"`
+	// Result is the final answer, or what went wrong.
+	Result  string `json:"result"`
+	IsError bool   `json:"is_error"`
+}
+
+// ExportFile is one file of an agent that runs without paddock.
+type ExportFile struct {
+	// Name is relative to the folder that the agent starts in.
+	Name string
+	// Merged is set if Content keeps what the person wrote in the file.
+	Merged bool
+	// Ours reports whether paddock wrote all of the content. It fails for a newer paddock's.
+	Ours func(content []byte) (bool, error)
+	// Content restates a plan, given the hook's command and the file's present content.
+	Content func(plan *policy.Plan, hook string, old []byte) (content []byte, notices []string, err error)
+}
