@@ -11,40 +11,14 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
-// refusal is a connection that the policy does not permit.
-type refusal struct {
-	target   target
-	decision policy.Decision
-}
-
-func (r *refusal) Error() string {
-	text := fmt.Sprintf("the sandbox refused %s: %s", r.target, r.decision.Rule)
-	if r.decision.Remedy != "" {
-		text += "; " + r.decision.Remedy
-	}
-	return text
-}
-
-func (p *Proxy) refuse(t target, d policy.Decision) error {
-	if p.config.Denied != nil {
-		p.config.Denied("net", t.String(), d)
-	}
-	return &refusal{t, d}
-}
-
-func builtInDenial(rule, remedy string) policy.Decision {
-	return policy.Decision{Action: policy.Deny, Rule: rule, Remedy: remedy}
-}
-
 // checkName comes before any lookup, because a DNS query carries data out.
-func (p *Proxy) checkName(t target) error {
-	if p.shared() {
-		return p.refuse(t, builtInDenial("with network.shared the proxy carries only keys; connect directly", ""))
-	}
-	if d := p.config.Plan.CheckNet(t.host, int(t.port)); !d.Permits() {
-		return p.refuse(t, d)
-	}
-	return nil
+func (p *Proxy) checkName(ctx context.Context, t target) error {
+	return p.judge(ctx, t.String(), func() policy.Decision {
+		if p.shared() {
+			return builtInDenial("with network.shared the proxy carries only keys; connect directly", "")
+		}
+		return p.plan().CheckNet(t.host, int(t.port))
+	})
 }
 
 func (p *Proxy) resolve(ctx context.Context, t target) ([]netip.Addr, error) {
@@ -66,14 +40,13 @@ func (p *Proxy) resolve(ctx context.Context, t target) ([]netip.Addr, error) {
 func (p *Proxy) checkAddress(t target, a netip.Addr) policy.Decision {
 	a = a.Unmap()
 	for _, form := range slices.Compact([]netip.Addr{a, embedded(a)}) {
-		if d, denied := p.config.Plan.DeniesAddress(netip.AddrPortFrom(form, t.port)); denied {
+		if d, denied := p.plan().DeniesAddress(netip.AddrPortFrom(form, t.port)); denied {
 			return d
 		}
 	}
 	address := netip.AddrPortFrom(a, t.port)
-	allowed := policy.Decision{Action: policy.Allow}
-	if p.config.Plan.NamesAddress(address) {
-		return allowed
+	if p.plan().NamesAddress(address) {
+		return permitted()
 	}
 	kind := scopeOf(a)
 	if kind == public {
@@ -85,7 +58,7 @@ func (p *Proxy) checkAddress(t target, a netip.Addr) policy.Decision {
 		}
 	}
 	if kind == public || kind != linkLocal && kind != reserved && p.isOwnEndpoint(t) {
-		return allowed
+		return permitted()
 	}
 	rule := fmt.Sprintf("resolves to %s, %s (built in)", a, kind)
 	if _, ok := t.literal(); ok {
@@ -103,7 +76,7 @@ func (p *Proxy) isOwnEndpoint(t target) bool {
 	if inDomain(t.host, "anthropic.com", "claude.com", "claude.ai", "openai.com", "chatgpt.com") {
 		return false
 	}
-	return slices.ContainsFunc(p.config.Plan.Hosts, func(host string) bool {
+	return slices.ContainsFunc(p.plan().Hosts, func(host string) bool {
 		model, err := parseAuthority(host)
 		return err == nil && model == t
 	})

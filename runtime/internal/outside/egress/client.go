@@ -21,6 +21,13 @@ type client struct {
 	active atomic.Int64 // when a byte last moved, as the time since opened
 }
 
+type clientKey struct{}
+
+// withClient notes on whose behalf the work under ctx is done.
+func withClient(ctx context.Context, c *client) context.Context {
+	return context.WithValue(ctx, clientKey{}, c)
+}
+
 // accept runs handle for each connection. At the limit, newcomers wait in the
 // kernel's backlog.
 func (p *Proxy) accept(l net.Listener, idle time.Duration, handle func(*client)) {
@@ -44,7 +51,7 @@ func (p *Proxy) accept(l net.Listener, idle time.Duration, handle func(*client))
 			continue
 		}
 		c := &client{Conn: conn, opened: time.Now()}
-		c.ctx, c.cancel = context.WithCancel(p.ctx)
+		c.ctx, c.cancel = context.WithCancel(withClient(p.ctx, c))
 		context.AfterFunc(c.ctx, func() {
 			conn.Close()
 			<-slots

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/policy"
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 )
@@ -117,12 +118,14 @@ func (p *Proxy) checkChained(ctx context.Context, t target) error {
 		}
 		c.mu.Unlock()
 	}
-	for _, a := range found {
-		if d := p.checkAddress(t, a); !d.Permits() {
-			return p.refuse(t, d)
+	return p.judge(ctx, t.String(), func() policy.Decision {
+		for _, a := range found {
+			if d := p.checkAddress(t, a); !d.Permits() {
+				return d
+			}
 		}
-	}
-	return nil
+		return permitted()
+	})
 }
 
 // dialThrough asks the company proxy for a tunnel to t, by name.

@@ -14,7 +14,7 @@ const headStart = 250 * time.Millisecond
 
 // connect opens a tunnel's far end, if the policy permits it.
 func (p *Proxy) connect(ctx context.Context, t target) (net.Conn, error) {
-	if err := p.checkName(t); err != nil {
+	if err := p.checkName(ctx, t); err != nil {
 		return nil, err
 	}
 	via, err := p.chooseWay(ctx, "https", t)
@@ -30,25 +30,33 @@ func (p *Proxy) connect(ctx context.Context, t target) (net.Conn, error) {
 // dialDirect resolves t once and connects only to addresses that it checked,
 // so a second DNS answer cannot lead elsewhere.
 func (p *Proxy) dialDirect(ctx context.Context, t target) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, p.bounds.handshake)
+	lookup, cancel := context.WithTimeout(ctx, p.bounds.handshake)
 	defer cancel()
-	found, err := p.resolve(ctx, t)
+	found, err := p.resolve(lookup, t)
 	if err != nil {
 		return nil, err
 	}
-	var permitted []netip.AddrPort
-	var denials []policy.Decision
-	for _, a := range found {
-		if d := p.checkAddress(t, a); d.Permits() {
-			permitted = append(permitted, netip.AddrPortFrom(a.Unmap(), t.port))
-		} else {
-			denials = append(denials, d)
+	var passed []netip.AddrPort
+	err = p.judge(ctx, t.String(), func() policy.Decision {
+		var denials []policy.Decision
+		for _, a := range found {
+			if d := p.checkAddress(t, a); d.Permits() {
+				passed = append(passed, netip.AddrPortFrom(a.Unmap(), t.port))
+			} else {
+				denials = append(denials, d)
+			}
 		}
+		if len(passed) == 0 {
+			return denials[0]
+		}
+		return permitted()
+	})
+	if err != nil {
+		return nil, err
 	}
-	if len(permitted) == 0 {
-		return nil, p.refuse(t, denials[0])
-	}
-	return p.dialFirst(ctx, permitted)
+	ctx, cancel = context.WithTimeout(ctx, p.bounds.handshake)
+	defer cancel()
+	return p.dialFirst(ctx, passed)
 }
 
 // dialFirst returns the first connection made. Attempts overlap, so a dead

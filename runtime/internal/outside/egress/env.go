@@ -29,7 +29,7 @@ func (p *Proxy) Env(proxy netip.AddrPort, paddockInside string) []string {
 		set("localhost,127.0.0.1,::1", "NO_PROXY", "no_proxy")
 		set("1", "NODE_USE_ENV_PROXY")
 		set(proxy.String(), proxyVariable)
-		if _, chosen := p.config.Plan.Env.Set["GIT_SSH_COMMAND"]; !chosen {
+		if _, chosen := p.plan().Env.Set["GIT_SSH_COMMAND"]; !chosen {
 			set(sshCommand(paddockInside), "GIT_SSH_COMMAND")
 		}
 	}

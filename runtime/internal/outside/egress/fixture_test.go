@@ -57,10 +57,12 @@ func allowing(tb testing.TB, toml string) *fixture { return start(tb, Config{Pla
 func start(tb testing.TB, c Config, adjust ...func(*Proxy)) *fixture {
 	tb.Helper()
 	f := &fixture{TB: tb, names: map[string][]string{}, servers: map[string]string{}}
-	c.Denied = func(op, target string, d policy.Decision) {
+	answer := c.Refused
+	c.Refused = func(ctx context.Context, r Refusal) bool {
 		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.denied = append(f.denied, op+" "+target)
+		f.denied = append(f.denied, "net "+r.Target)
+		f.mu.Unlock()
+		return answer != nil && answer(ctx, r)
 	}
 	var err error
 	f.Proxy, err = New(c)

@@ -75,7 +75,7 @@ func (p *Proxy) servePlain(w http.ResponseWriter, r *http.Request) {
 	}
 	t, err := parseTarget(r.URL.Hostname(), portOf(r.URL))
 	if err == nil {
-		err = p.checkName(t)
+		err = p.checkName(r.Context(), t)
 	}
 	if err != nil {
 		fail(w, err)

@@ -174,7 +174,8 @@ func (p *Proxy) serveKey(w http.ResponseWriter, r *http.Request) {
 	}
 	r = r.Clone(r.Context())
 	sent, redeemed := route.redeem(r.Header)
-	if err := p.checkKeyRequest(route, path.Path, redeemed); err != nil {
+	decide := func() policy.Decision { return p.checkKeyRequest(route, path.Path, redeemed) }
+	if err := p.judge(r.Context(), route.target.String(), decide); err != nil {
 		fail(w, err)
 		return
 	}
@@ -188,20 +189,20 @@ func (p *Proxy) serveKey(w http.ResponseWriter, r *http.Request) {
 
 // checkKeyRequest lets the stand-in open its host. A request without it, such
 // as one that uses a subscription login, needs the host to be allowed anyway.
-func (p *Proxy) checkKeyRequest(route *keyRoute, path string, redeemed bool) error {
+func (p *Proxy) checkKeyRequest(route *keyRoute, path string, redeemed bool) policy.Decision {
 	t := route.target
-	d := p.config.Plan.CheckNet(t.host, int(t.port))
+	d := p.plan().CheckNet(t.host, int(t.port))
 	if written := d.File != ""; written && !d.Permits() {
-		return p.refuse(t, d)
+		return d
 	}
 	if !route.covers(path) {
-		return p.refuse(t, builtInDenial("the path leaves $"+route.variable+" (built in)", ""))
+		return builtInDenial("the path leaves $"+route.variable+" (built in)", "")
 	}
 	if !redeemed && !d.Permits() {
 		d.Rule = "no credential header holds $" + route.keys[0].variable
-		return p.refuse(t, d)
+		return d
 	}
-	return nil
+	return permitted()
 }
 
 // inspect makes a response searchable, and points a redirect that stays under

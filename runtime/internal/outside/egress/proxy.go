@@ -4,6 +4,7 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/environ"
@@ -19,6 +21,7 @@ import (
 
 // Config describes one sandbox's egress.
 type Config struct {
+	// Plan is the one at launch. SetPlan replaces it.
 	Plan    *policy.Plan
 	HostEnv []string
 	// Keys are the tokens to keep outside. Those unset in HostEnv are skipped.
@@ -28,8 +31,11 @@ type Config struct {
 	HostLoopback bool
 	// RunHost and RunInside name the per-run folder, for the CA bundle.
 	RunHost, RunInside string
-	// Denied is told of every refusal, from many goroutines.
-	Denied func(op, target string, d policy.Decision)
+	// InitPID is the sandbox's first process, among whose descendants Refusal.Program looks.
+	InitPID int
+	// Refused is told of every refusal, from many goroutines. It may wait, until ctx ends at the
+	// latest. If it returns true, the connection is judged again, by the plan of that moment.
+	Refused func(ctx context.Context, r Refusal) (again bool)
 }
 
 // bounds keep one peer from using up what the others need.
@@ -44,6 +50,7 @@ type bounds struct {
 // Proxy serves one sandbox.
 type Proxy struct {
 	config Config
+	live   atomic.Pointer[policy.Plan]
 	bounds bounds
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -75,6 +82,7 @@ func New(c Config) (*Proxy, error) {
 		ownAddresses: interfaceAddresses,
 		company:      newCompanyProxy(c.HostEnv),
 	}
+	p.live.Store(c.Plan)
 	var err error
 	if p.routes, err = newKeyRoutes(c.Keys, c.HostEnv); err != nil {
 		return nil, err
@@ -93,6 +101,17 @@ func (p *Proxy) Needed() bool {
 }
 
 func (p *Proxy) shared() bool { return p.config.Plan.Network.Shared }
+
+func (p *Proxy) plan() *policy.Plan { return p.live.Load() }
+
+// SetPlan replaces the plan for whatever is judged from now on. Open tunnels stay.
+func (p *Proxy) SetPlan(plan *policy.Plan) error {
+	if plan.Network.Shared != p.shared() {
+		return errors.New("network.shared cannot change during a run; start a new one")
+	}
+	p.live.Store(plan)
+	return nil
+}
 
 // Close ends every listener and connection.
 func (p *Proxy) Close() { p.cancel() }
@@ -142,6 +161,7 @@ func (p *Proxy) httpServer() *http.Server {
 		ReadHeaderTimeout: p.bounds.handshake,
 		IdleTimeout:       p.bounds.keepAlive,
 		ErrorLog:          silentLog(),
+		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return withClient(ctx, c.(*client)) },
 	}
 }
 

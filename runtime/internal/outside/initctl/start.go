@@ -28,6 +28,9 @@ type Process struct {
 	reaped bool
 }
 
+// PID is init's id on the host, or its keeper's.
+func (p *Process) PID() int { return p.pid }
+
 // Start starts init from the paddock binary. Without a pid namespace nothing would
 // end the tree if init were killed, so a keeper process stands above it.
 func Start(binary string, namespaces wire.Namespaces, stdio [3]*os.File) (*Process, error) {

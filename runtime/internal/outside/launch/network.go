@@ -3,15 +3,22 @@ package launch
 import (
 	"context"
 
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/network"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 func (r *Run) openNetwork(context.Context) (err error) {
-	if r.network, err = network.Open(r.draft, r.init.Namespaces, r.log.Denied); err == nil {
+	if r.network, err = network.Open(r.draft, r.init.Namespaces, r.init.Process.PID(), r.netRefused); err == nil {
 		r.onRelease(func() error { r.network.Proxy.Close(); return nil })
 	}
 	return err
+}
+
+// netRefused hears of each refusal by the proxy, and reports whether it is to be judged again.
+func (r *Run) netRefused(_ context.Context, refusal egress.Refusal) (again bool) {
+	r.log.Denied("net", refusal.Target, refusal.Decision)
+	return false
 }
 
 func (r *Run) serveNetwork(context.Context) error {

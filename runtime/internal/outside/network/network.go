@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
@@ -39,11 +38,11 @@ func loopback(port int) netip.AddrPort {
 }
 
 // Open makes the proxy and picks its address. The caller closes Proxy.
-func Open(d *draft.Draft, namespaces wire.Namespaces, denied func(op, target string, decision policy.Decision)) (n *Network, err error) {
+func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(context.Context, egress.Refusal) bool) (n *Network, err error) {
 	n = &Network{publish: d.Plan.Network.Publish, isolated: namespaces.Has(wire.NetworkNamespace), filtered: !d.Plan.Network.Shared, loopback: d.Plan.Loopback}
 	n.Proxy, err = egress.New(egress.Config{
 		Plan: d.Plan, HostEnv: d.Site.Env.With(d.Needs.KeyEnv...), Keys: slices.Concat(d.Needs.Keys, d.Plan.Keys),
-		HostLoopback: !n.isolated, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, Denied: denied,
+		HostLoopback: !n.isolated, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, InitPID: initPID, Refused: refused,
 	})
 	if err != nil {
 		return nil, err
