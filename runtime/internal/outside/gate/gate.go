@@ -13,12 +13,15 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/versions"
 )
 
 // Options are the places outside the project that the gate uses.
 type Options struct {
 	// StateDir is a folder that no sandbox can write.
 	StateDir string
+	// SharedDir is the same, for all projects.
+	SharedDir string
 	// Env is the host's environment, for its PATH.
 	Env []string
 	// Planted, if set, is told of repositories that the run created.
@@ -45,6 +48,7 @@ type Watch struct {
 	before   map[string]*snapshot
 	files    *workTree
 	observer *observer
+	versions *versions.Store
 	// brokered says of a file of refs whether the broker would hear of every change to it.
 	brokered map[string]bool
 }
@@ -57,6 +61,10 @@ func Begin(plan *policy.Plan, repo *gitrepo.Repo, options Options) (*Watch, erro
 	}
 	// The clock that stamps files.
 	if err := unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &w.started); err != nil {
+		return nil, err
+	}
+	var err error
+	if w.versions, err = versions.Open(plan, repo, versions.Options{Dir: options.SharedDir, ProjectDir: options.StateDir, Env: options.Env}); err != nil {
 		return nil, err
 	}
 	_, w.hadGit = stampOf(filepath.Join(plan.Project, ".git"))
@@ -80,9 +88,14 @@ func Begin(plan *policy.Plan, repo *gitrepo.Repo, options Options) (*Watch, erro
 	return w, nil
 }
 
+// Versions knows which contents are the person's.
+func (w *Watch) Versions() *versions.Store { return w.versions }
+
 // Close releases a Watch that will not be finished.
 func (w *Watch) Close() {
 	w.observer.stop()
+	w.versions.Done()
+	w.versions.Close()
 	for _, before := range w.before {
 		before.close()
 	}

@@ -51,7 +51,7 @@ func project(tb testing.TB, branches int, broker bool) (*policy.Plan, *gitrepo.R
 
 func TestWithoutABrokerEveryWorkTreeChangeCounts(t *testing.T) {
 	plan, repo := project(t, 1, false)
-	watch, err := Begin(plan, repo, Options{StateDir: t.TempDir()})
+	watch, err := Begin(plan, repo, Options{StateDir: t.TempDir(), SharedDir: t.TempDir()})
 	must(t, err)
 	for _, name := range []string{"lefthook.yaml", ".git/hooks/pre-commit", ".github/workflows/a/b", "deep/er/Makefile", "main.go"} {
 		write(t, filepath.Join(plan.Project, name), "x")
@@ -76,7 +76,7 @@ func TestWithoutABrokerEveryWorkTreeChangeCounts(t *testing.T) {
 func TestGitIsNeededOnlyAfterAChangeAndFailureFailsClosed(t *testing.T) {
 	for _, branches := range []int{1, 4 * fewRefFiles} {
 		plan, repo := project(t, branches, true)
-		options := Options{StateDir: t.TempDir()}
+		options := Options{StateDir: t.TempDir(), SharedDir: t.TempDir()}
 		for _, changed := range []bool{false, false, true} {
 			watch, err := Begin(plan, repo, options)
 			must(t, err)
@@ -97,7 +97,7 @@ func TestRefsThatTheGateCannotFindRefuseTheLaunch(t *testing.T) {
 		write(t, plan.Project+"/.git/config", "[extensions]\nrefStorage = "+storage)
 		repo, err := gitrepo.Inspect(plan.Project, "/home/user", nil)
 		must(t, err)
-		watch, err := Begin(plan, repo, Options{StateDir: t.TempDir()})
+		watch, err := Begin(plan, repo, Options{StateDir: t.TempDir(), SharedDir: t.TempDir()})
 		if err == nil {
 			watch.Close()
 		}
@@ -183,7 +183,7 @@ func BenchmarkQuietRun(b *testing.B) {
 	for _, branches := range []int{1, 10_000} {
 		b.Run(fmt.Sprint("refs=", branches), func(b *testing.B) {
 			plan, repo := project(b, branches, true)
-			options := Options{StateDir: b.TempDir()}
+			options := Options{StateDir: b.TempDir(), SharedDir: b.TempDir()}
 			run := func() {
 				watch, err := Begin(plan, repo, options)
 				must(b, err)

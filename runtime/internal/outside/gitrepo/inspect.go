@@ -72,12 +72,16 @@ type inspection struct {
 	err           error
 }
 
-// Inspect takes real paths. It returns nil if git has no bearing on the project.
-func Inspect(project, home string, hostEnv []string) (*Repo, error) {
-	in := &inspection{
+func newInspection(project, home string, hostEnv []string) *inspection {
+	return &inspection{
 		project: project, home: home, env: hostEnv, links: linkTable{},
 		configs: map[string][]Setting{}, protected: map[string]bool{}, visited: map[string]bool{},
 	}
+}
+
+// Inspect takes real paths. It returns nil if git has no bearing on the project.
+func Inspect(project, home string, hostEnv []string) (*Repo, error) {
+	in := newInspection(project, home, hostEnv)
 	in.shared = in.sharedSettings()
 	in.inspectProject()
 	in.inspectEnclosing()

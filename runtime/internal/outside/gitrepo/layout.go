@@ -152,3 +152,13 @@ func ProvenWorkTree(gitDir string) string {
 	}
 	return dir
 }
+
+// CheckoutIn returns what a work tree's `.git` leads to, believing every pointer.
+func CheckoutIn(workTree string) (c Checkout, ok bool) {
+	c, ok = newInspection("", "", nil).follow(workTree)
+	c.Root = workTree
+	return c, ok
+}
+
+// CheckoutAt describes a git folder, without its work tree.
+func CheckoutAt(gitDir string) Checkout { return newInspection("", "", nil).checkoutAt(gitDir) }

@@ -20,7 +20,7 @@ func (r *Run) beginGate(context.Context) error {
 	d, seen := r.draft, &gitActivity{plan: r.Plan()}
 	r.onEvents(seen.record)
 	r.whileInitBuilds(func() error {
-		watch, err := gate.Begin(d.Plan, d.Repo, gate.Options{StateDir: d.Site.Project.Dir, Env: d.Site.Env, Planted: d.Site.Planted()})
+		watch, err := gate.Begin(d.Plan, d.Repo, gate.Options{StateDir: d.Site.Project.Dir, SharedDir: d.Site.Dirs.Versions(), Env: d.Site.Env, Planted: d.Site.Planted()})
 		if err != nil {
 			return err
 		}

@@ -44,6 +44,9 @@ func Locate(env environ.Env) (Dirs, error) {
 // Trust is the folder of trust records.
 func (d Dirs) Trust() string { return filepath.Join(d.State, "trust") }
 
+// Versions is the folder that records what sandboxes put into repositories.
+func (d Dirs) Versions() string { return filepath.Join(d.State, "versions") }
+
 // Place is one folder under its two names.
 type Place struct{ Host, Inside string }
 
