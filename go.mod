@@ -36,6 +36,7 @@ require (
 	google.golang.org/grpc v1.86.0
 	k8s.io/cri-api v0.37.2
 	mvdan.cc/sh/v3 v3.14.1
+	kernel.org/pub/linux/libs/security/libcap/psx v1.2.78
 )
 
 require (
@@ -54,5 +55,4 @@ require (
 	github.com/russross/blackfriday/v2 v2.1.0 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
-	kernel.org/pub/linux/libs/security/libcap/psx v1.2.78 // indirect
 )

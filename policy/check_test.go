@@ -95,8 +95,8 @@ func TestProjectBelowThePrivateTemp(t *testing.T) {
 	plan := compileWith(t, f, policy.Options{}, "posture = 'deny'\nread.allow = ['/tmp/data']")
 	expect(t, plan, `write /tmp/x allow, write /tmp/w/x allow, write /tmp/w/p/x deny, read /tmp/w/p/x allow,
 		write /tmp/tools/x deny, write /tmp/data/x deny, read /tmp/data/x allow, delete /tmp/w protected`)
-	if !slices.Equal(plan.Brokered, []string{"/tmp"}) {
-		t.Errorf("brokered = %v", plan.Brokered)
+	if !slices.Equal(plan.Enforcement().Brokered, []string{"/tmp"}) {
+		t.Errorf("brokered = %v", plan.Enforcement().Brokered)
 	}
 }
 

@@ -117,7 +117,7 @@ func (m *matcher) roots() map[string]root {
 func (p *Plan) divideGrants() {
 	m := p.matcher
 	roots := m.roots()
-	p.Direct = []Grant{}
+	p.roots.Direct = []Grant{}
 	for _, name := range slices.Sorted(maps.Keys(roots)) {
 		r := roots[name]
 		h := m.find(name, false)
@@ -125,9 +125,10 @@ func (p *Plan) divideGrants() {
 			continue
 		}
 		write := (r.write || r.partly) && (m.check(Write, name).Permits() || m.leadsToWritable(name))
-		direct := write && r.write && !m.deniedBelow(writing, name) && !m.deniedBelow(deleting, name)
+		// The journal must see every change to the host's files, so a broker makes them all.
+		direct := write && r.write && (r.private || !p.Host.Broker) && !m.deniedBelow(writing, name) && !m.deniedBelow(deleting, name)
 		if write && !direct {
-			p.Brokered = append(p.Brokered, name)
+			p.roots.Brokered = append(p.roots.Brokered, name)
 		}
 		// A read-only root inside a writable one would only take the write away again.
 		if !write && r.read && m.writableFromAbove(name, roots) {
@@ -135,10 +136,10 @@ func (p *Plan) divideGrants() {
 		}
 		masked := r.read && !r.private && m.deniedBelow(reading, name)
 		if masked {
-			p.Masked = append(p.Masked, name)
+			p.roots.Masked = append(p.roots.Masked, name)
 		}
 		if direct || r.read && !masked {
-			p.Direct = append(p.Direct, Grant{Path: name, Write: direct})
+			p.roots.Direct = append(p.roots.Direct, Grant{Path: name, Write: direct})
 		}
 	}
 }

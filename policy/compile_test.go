@@ -20,13 +20,13 @@ func grants(plan *policy.Plan, prefix string) string {
 			found = append(found, kind+" "+rest)
 		}
 	}
-	for _, g := range plan.Direct {
+	for _, g := range plan.Enforcement().Direct {
 		add(map[bool]string{false: "ro", true: "rw"}[g.Write], g.Path)
 	}
-	for _, name := range plan.Masked {
+	for _, name := range plan.Enforcement().Masked {
 		add("masked", name)
 	}
-	for _, name := range plan.Brokered {
+	for _, name := range plan.Enforcement().Brokered {
 		add("brokered", name)
 	}
 	return strings.Join(found, ", ")
@@ -59,8 +59,14 @@ func TestGrants(t *testing.T) {
 		{"allow with an exception", `write.allow = ["/d/src", "!/d/src/a"]`, "masked src, brokered src"},
 		{"ancestor of a brokered root", `write.allow = ["/d/a", "/d/a/b"]; protect = "/d/a/b/c"`, "ro a, ro a/b, brokered a, brokered a/b"},
 	} {
-		if got := grants(compile(t, strings.ReplaceAll(c[1], "; ", "\n")), "/d/"); got != c[2] {
+		text, unbrokered := strings.ReplaceAll(c[1], "; ", "\n"), facts()
+		unbrokered.Host.Broker = false
+		if got := grants(compileWith(t, unbrokered, policy.Options{}, text), "/d/"); got != c[2] {
 			t.Errorf("%s: got %q, want %q", c[0], got, c[2])
+		}
+		// A broker makes every change to the host's files.
+		if got := grants(compile(t, text), "/d/"); strings.Contains(got, "rw") || strings.Contains(c[2], "rw") && !strings.Contains(got, "brokered src") {
+			t.Errorf("%s, with a broker: got %q", c[0], got)
 		}
 	}
 }
@@ -203,12 +209,12 @@ func TestNoPlanAllowsWhatTheMatcherDenies(t *testing.T) {
 			t.Fatalf("seed %d, project %s: %s\n%s%s", seed, f.Project, fmt.Sprintf(format, args...), text, grants(plan, ""))
 		}
 		for _, name := range samplePaths(f) {
-			for _, g := range plan.Direct {
+			for _, g := range plan.Enforcement().Direct {
 				if !below(name, g.Path) {
 					continue
 				}
 				// A private folder holds only what is mounted into it, and masks come before a masked grant.
-				readGranted := !slices.Contains(f.Private, g.Path) && !slices.Contains(plan.Masked, g.Path)
+				readGranted := !slices.Contains(f.Private, g.Path) && !slices.Contains(plan.Enforcement().Masked, g.Path)
 				if readGranted && !plan.Check(policy.Read, name).Permits() {
 					fail("%s grants a read of %s", g.Path, name)
 				}
@@ -216,8 +222,8 @@ func TestNoPlanAllowsWhatTheMatcherDenies(t *testing.T) {
 					fail("%s grants a change of %s", g.Path, name)
 				}
 			}
-			covered := slices.ContainsFunc(plan.Brokered, func(root string) bool { return below(name, root) }) ||
-				slices.ContainsFunc(plan.Direct, func(g policy.Grant) bool { return g.Write && below(name, g.Path) })
+			covered := slices.ContainsFunc(plan.Enforcement().Brokered, func(root string) bool { return below(name, root) }) ||
+				slices.ContainsFunc(plan.Enforcement().Direct, func(g policy.Grant) bool { return g.Write && below(name, g.Path) })
 			if plan.Check(policy.Write, name).Permits() && plan.Check(policy.Read, name).Permits() && !covered {
 				fail("nothing grants the permitted write of %s", name)
 			}

@@ -71,26 +71,35 @@ type Plan struct {
 	Version int `json:"version"`
 	Policy  `json:"policy"`
 	Facts   `json:"facts"`
-	// Direct goes straight into Landlock.
-	Direct []Grant `json:"direct"`
-	// Masked holds read grants that a denial overlaps. They are granted once masks are mounted.
-	Masked []string `json:"masked,omitempty"`
-	// Brokered holds write roots that a denial, a protected path or a wildcard overlaps.
-	Brokered []string `json:"brokered,omitempty"`
 	// Loopback holds the host's loopback ports that are reachable inside at the same address.
 	Loopback    []netip.AddrPort `json:"loopback,omitempty"`
 	Protections []Protection     `json:"protections"`
 	// Outer is the run's plan, which also applies, when this one came from ForRole.
 	Outer *Plan `json:"outer,omitempty"`
 
+	roots   division
 	matcher *matcher
 }
 
-// MarshalJSON writes each byte of a path that is not UTF-8 as the character U+10FF00 plus that byte.
-func (p Plan) MarshalJSON() ([]byte, error) { return pathjson.Marshal(storedPlan(p)) }
+// division sorts the granted roots by the layer that holds them. Enforcement describes its lists.
+type division struct {
+	Direct   []Grant  `json:"direct"`
+	Masked   []string `json:"masked,omitempty"`
+	Brokered []string `json:"brokered,omitempty"`
+}
 
-// storedPlan is a Plan without its methods.
-type storedPlan Plan
+// MarshalJSON writes each byte of a path that is not UTF-8 as the character U+10FF00 plus that byte.
+func (p Plan) MarshalJSON() ([]byte, error) {
+	return pathjson.Marshal(storedPlan{planFields(p), p.roots})
+}
+
+// planFields is a Plan without its methods.
+type planFields Plan
+
+type storedPlan struct {
+	planFields
+	division
+}
 
 // UnmarshalJSON reads a plan and makes it ready to answer.
 func (p *Plan) UnmarshalJSON(data []byte) error {
@@ -102,7 +111,8 @@ func (p *Plan) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	*p = Plan(read)
+	*p = Plan(read.planFields)
+	p.roots = read.division
 	p.matcher = newMatcher(&p.Policy, &p.Facts)
 	return nil
 }

@@ -43,10 +43,6 @@ const (
 // lack is a missing mechanism.
 type lack struct{ cause, remedy string }
 
-// landlock reports whether Landlock is applied. ABI 1 breaks renames across folders, so it is used
-// only when there is nothing else.
-func (h Host) landlock() bool { return h.LandlockABI >= 2 || h.LandlockABI == 1 && !h.Namespaces }
-
 func (h Host) noLandlock() lack {
 	cause := because("Landlock is missing", h.LandlockCause)
 	if h.LandlockABI == 1 {
@@ -90,45 +86,47 @@ func lost(layer, effect string, l lack) Protection {
 	return p
 }
 
+// assess gives each protection the state that the plan's Enforcement earns it.
 func (p *Plan) assess() []Protection {
 	named := func(name string, protection Protection) Protection {
 		protection.Name = name
 		return protection
 	}
+	e := p.Enforcement()
 	return []Protection{
-		named(writesName, p.assessWrites()),
-		named(readsName, p.assessReads()),
-		named(protectedName, p.assessProtected()),
-		named(networkName, p.assessNetwork()),
-		named(socketsName, p.assessSockets()),
-		named(processesName, p.Host.assessProcesses()),
-		named(syscallsName, p.Host.assessSyscalls()),
-		named(teardownName, p.Host.assessTeardown()),
+		named(writesName, p.assessWrites(e)),
+		named(readsName, p.assessReads(e)),
+		named(protectedName, p.assessProtected(e)),
+		named(networkName, p.assessNetwork(e)),
+		named(socketsName, p.assessSockets(e)),
+		named(processesName, p.Host.assessProcesses(e)),
+		named(syscallsName, assessSyscalls(e)),
+		named(teardownName, p.Host.assessTeardown(e)),
 	}
 }
 
-func (p *Plan) assessWrites() Protection {
+func (p *Plan) assessWrites(e Enforcement) Protection {
 	switch h := p.Host; {
-	case h.Namespaces || h.LandlockABI >= 2 && h.Broker:
-		return held(when(h.Namespaces, "mounts"), when(h.landlock(), "Landlock"), when(h.Broker, "broker"))
-	case h.landlock() && !h.Broker && h.LandlockABI < 3:
-		return lost("Landlock", "files outside the grants can be emptied, and their modes, times and attributes changed", h.noBroker())
-	case h.landlock() && !h.Broker:
-		return lost("Landlock", "modes, times and attributes can be changed outside the grants", h.noBroker())
-	case h.landlock():
-		return lost("Landlock, broker", "renames across folders fail", h.noLandlock())
-	default:
+	case e.Mounts || e.Landlock >= ABIRefer && e.Broker:
+		return held(when(e.Mounts, "mounts"), when(e.Landlock > 0, "Landlock"), when(e.Broker, "broker"))
+	case e.Landlock == 0:
 		return lost("", "your files can be changed", h.noLandlock())
+	case e.Broker:
+		return lost("Landlock, broker", "renames across folders fail", h.noLandlock())
+	case !e.LandlockTruncates:
+		return lost("Landlock", "files outside the grants can be emptied, and their modes, times and attributes changed", h.noBroker())
+	default:
+		return lost("Landlock", "modes, times and attributes can be changed outside the grants", h.noBroker())
 	}
 }
 
-func (p *Plan) assessReads() Protection {
+func (p *Plan) assessReads(e Enforcement) Protection {
 	switch h := p.Host; {
-	case h.Namespaces && !h.landlock() && p.mountsShowTooMuch():
+	case e.Mounts && e.Landlock == 0 && p.mountsShowTooMuch():
 		return lost("mounts", "the whole folder of a wildcard write rule is readable", h.noLandlock())
-	case h.Namespaces:
-		return held("mounts", when(h.landlock(), "Landlock"))
-	case !h.landlock():
+	case e.Mounts:
+		return held("mounts", when(e.Landlock > 0, "Landlock"))
+	case e.Landlock == 0:
 		return lost("", "your files can be read", h.noLandlock())
 	case p.needsMasks() != "":
 		return lost("Landlock", "what is denied inside "+printable.Text(p.needsMasks())+" stays readable", h.noNamespaces())
@@ -138,13 +136,13 @@ func (p *Plan) assessReads() Protection {
 }
 
 func (p *Plan) mountsShowTooMuch() bool {
-	return slices.ContainsFunc(p.Brokered, func(root string) bool { return !p.Check(Read, root).Permits() })
+	return slices.ContainsFunc(p.roots.Brokered, func(root string) bool { return !p.Check(Read, root).Permits() })
 }
 
 // needsMasks returns a masked root that only mounts can enforce, or "". The launcher can leave the
 // built-in denials out of a system folder by itself.
 func (p *Plan) needsMasks() string {
-	for _, root := range p.Masked {
+	for _, root := range p.roots.Masked {
 		h := p.match().find(root, false)
 		if !slices.Contains(p.System, root) || h.deny[reading] != nil || h.below&denyRead != 0 ||
 			h.below&isProject != 0 && p.match().closed[reading] {
@@ -156,18 +154,18 @@ func (p *Plan) needsMasks() string {
 
 // hostRootsBrokered returns the brokered roots that hold files of the host's.
 func (p *Plan) hostRootsBrokered() []string {
-	return slices.DeleteFunc(slices.Clone(p.Brokered), func(root string) bool { return slices.Contains(p.Private, root) })
+	return slices.DeleteFunc(slices.Clone(p.roots.Brokered), func(root string) bool { return slices.Contains(p.Private, root) })
 }
 
-func (p *Plan) assessProtected() Protection {
+func (p *Plan) assessProtected(e Enforcement) Protection {
 	switch h := p.Host; {
-	case !h.Namespaces && !h.landlock():
+	case !e.Mounts && e.Landlock == 0:
 		return lost("", "protected files can be changed", h.noLandlock())
-	case h.Broker:
-		return held("broker", when(h.landlock(), "Landlock"))
-	case h.Namespaces && len(p.hostRootsBrokered()) == 0:
+	case e.Broker:
+		return held("broker", when(e.Landlock > 0, "Landlock"))
+	case e.Frozen && len(p.hostRootsBrokered()) == 0:
 		return held("mounts")
-	case h.Namespaces:
+	case e.Frozen:
 		return lost("mounts", "protected files that do not exist yet, or that you save during the run, can be written", h.noBroker())
 	default:
 		return lost("", "protected files can be changed", h.noBroker())
@@ -175,11 +173,11 @@ func (p *Plan) assessProtected() Protection {
 }
 
 // guarded assesses what the broker holds in place of a network namespace.
-func (h Host) guarded(effect string) Protection {
+func (h Host) guarded(e Enforcement, effect string) Protection {
 	switch {
-	case !h.Broker:
+	case !e.Broker:
 		return lost("", effect, h.noBroker())
-	case !h.landlock():
+	case e.Landlock == 0:
 		return lost("broker", effect+" by way of your other processes and files", h.noLandlock())
 	}
 	return held("broker", "seccomp")
@@ -187,69 +185,67 @@ func (h Host) guarded(effect string) Protection {
 
 var sharedNetwork = lack{"the policy chooses network.shared = true", "Remove network.shared, and name hosts in network.allow"}
 
-func (p *Plan) assessNetwork() Protection {
+func (p *Plan) assessNetwork(e Enforcement) Protection {
 	switch {
 	case p.Network.Shared:
 		return lost("", "every host and port is reachable", sharedNetwork)
-	case p.Host.Namespaces:
+	case e.OwnNetwork:
 		return held("network namespace", "proxy")
 	}
-	protection := p.Host.guarded("any host is reachable")
+	protection := p.Host.guarded(e, "any host is reachable")
 	if protection.State == Enforced {
 		protection.Layer += ", proxy"
 	}
 	return protection
 }
 
-func (p *Plan) assessSockets() Protection {
-	ownNetwork := when(!p.Network.Shared, "network namespace")
+func (p *Plan) assessSockets(e Enforcement) Protection {
+	ownNetwork := when(e.OwnNetwork, "network namespace")
 	switch h := p.Host; {
-	case !h.Namespaces:
-		return h.guarded("the host's Unix sockets are reachable")
-	case h.LandlockABI >= 9:
+	case !e.Mounts:
+		return h.guarded(e, "the host's Unix sockets are reachable")
+	case e.LandlockSockets:
 		return held("mounts", ownNetwork, "Landlock")
-	case h.Broker && !p.Network.Shared && p.Posture != Deny && !p.Strict:
+	case e.Broker && e.Datagrams:
 		return held("mounts", ownNetwork, "broker (except for a datagram to a socket in a granted folder; --strict or posture deny stops that too)")
-	case h.Broker:
+	case e.Broker:
 		return held("mounts", ownNetwork, "broker")
-	case p.Network.Shared && h.LandlockABI < 6:
+	case !e.OwnNetwork && !e.LandlockScopes:
 		return lost("mounts", "the host's abstract Unix sockets, and those in granted folders, are reachable", h.noBroker())
 	default:
 		return lost("mounts", "the host's Unix sockets in granted folders are reachable", h.noBroker())
 	}
 }
 
-func (h Host) ownsPIDs() bool { return h.Namespaces && h.PIDNamespace || h.Container }
-
-func (h Host) assessProcesses() Protection {
+func (h Host) assessProcesses(e Enforcement) Protection {
 	switch {
-	case h.ownsPIDs():
+	case e.OwnPIDs || h.Container:
 		return held("pid namespace")
-	case h.LandlockABI >= 6:
+	case e.LandlockScopes:
 		return held("Landlock")
-	case h.landlock() && h.Broker:
+	case e.Landlock > 0 && e.Broker:
 		return held("Landlock", "broker")
-	case h.landlock():
+	case e.Landlock > 0:
 		return lost("Landlock", "your other processes can be signalled", h.noBroker())
-	case h.Broker:
+	case e.Broker:
 		return lost("broker", "your other processes can be inspected", h.noLandlock())
 	default:
 		return lost("", "your other processes can be inspected and signalled", h.noLandlock())
 	}
 }
 
-func (h Host) assessSyscalls() Protection {
-	if h.Seccomp {
+func assessSyscalls(e Enforcement) Protection {
+	if e.Seccomp {
 		return held("seccomp")
 	}
 	return lost("", "every system call is open", lack{"seccomp filters cannot be loaded", "Use a kernel built with CONFIG_SECCOMP_FILTER"})
 }
 
-func (h Host) assessTeardown() Protection {
+func (h Host) assessTeardown(e Enforcement) Protection {
 	switch {
-	case h.ownsPIDs():
+	case e.OwnPIDs || h.Container:
 		return held("pid namespace")
-	case h.LandlockABI >= 6 || h.Broker:
+	case e.LandlockScopes || e.Broker:
 		return held("keeper process")
 	default:
 		return lost("keeper process", "the command can kill the keeper and outlive the run", h.noBroker())

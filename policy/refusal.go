@@ -14,7 +14,7 @@ import (
 // wrote cannot be enforced, when the posture is deny and Landlock is missing, or when the posture
 // is deny or Strict is set and any protection is not enforced.
 func (p *Plan) Refusal() error {
-	if h := p.Host; p.Posture == Deny && !h.landlock() {
+	if h := p.Host; p.Posture == Deny && p.Enforcement().Landlock == 0 {
 		need := `posture "deny" needs Landlock, which this kernel (` + printable.Text(h.Kernel) + `) lacks`
 		if h.LandlockABI == 1 {
 			need += " in a usable version"
@@ -50,9 +50,9 @@ func refusal(cause, remedy string) error {
 
 // unenforceable returns the first restriction in the policy that the host cannot hold.
 func (p *Plan) unenforceable() (string, lack) {
-	h, m := p.Host, p.match()
-	unconfined := !h.Namespaces && !h.landlock()
-	brokered, network := p.hostRootsBrokered(), p.assessNetwork()
+	h, e, m := p.Host, p.Enforcement(), p.match()
+	unconfined := !e.Mounts && e.Landlock == 0
+	brokered, network := p.hostRootsBrokered(), p.assessNetwork(e)
 	for _, r := range p.Rules {
 		changes := r.Class == Write || r.Class == Delete || r.Class == Protect
 		switch {
@@ -63,37 +63,37 @@ func (p *Plan) unenforceable() (string, lack) {
 			return r.String(), lack{"the kernel makes these files for each process, and every sandbox has the basic devices", "Name one file that all processes share"}
 		case unconfined && r.Action == Deny:
 			return r.String(), h.noLandlock()
-		case r.Class == Read && r.Action == Deny && !h.Namespaces && m.overlaps(r, p.Masked):
+		case r.Class == Read && r.Action == Deny && !e.Mounts && m.overlaps(r, e.Masked):
 			return r.String(), h.noNamespaces()
-		case r.Class == Read && r.Action == Deny && p.IgnoresCase && m.overlaps(r, p.Masked):
+		case r.Class == Read && r.Action == Deny && p.IgnoresCase && m.overlaps(r, e.Masked):
 			return r.String(), caselessFiles
-		case changes && !h.Broker && r.Action == Deny && m.overlaps(r, p.Brokered) && (m.overlaps(r, brokered) || m.inPrivate(r)):
+		case changes && !e.Broker && r.Action == Deny && m.overlaps(r, e.Brokered) && (m.overlaps(r, brokered) || m.inPrivate(r)):
 			return r.String(), h.noBroker()
-		case r.Class == Read && !h.Broker && r.grants() && m.closed[reading] && m.projectWritable() &&
+		case r.Class == Read && !e.Broker && r.grants() && m.closed[reading] && m.projectWritable() &&
 			slices.ContainsFunc(m.place(r.Pattern), m.isProjectWildcard):
 			// In the project, writes follow reads.
 			return r.String(), h.noBroker()
 		case changes && unconfined && r.grants() && slices.ContainsFunc(m.place(r.Pattern), isWildcard):
 			return r.String(), h.noLandlock()
-		case changes && !h.Broker && r.grants() && slices.ContainsFunc(m.place(r.Pattern), isWildcard):
+		case changes && !e.Broker && r.grants() && slices.ContainsFunc(m.place(r.Pattern), isWildcard):
 			return r.String(), h.noBroker()
 		}
 	}
 	for _, r := range p.Exceptions {
 		switch {
 		case r.Action == Deny || !r.Class.isPath():
-		case r.Class != Read && !h.Broker && m.overlaps(r, brokered):
+		case r.Class != Read && !e.Broker && m.overlaps(r, brokered):
 			return "the exception in " + r.String(), h.noBroker()
-		case !h.Namespaces && m.overlaps(r, p.Masked):
+		case !e.Mounts && m.overlaps(r, e.Masked):
 			return "the exception in " + r.String(), h.noNamespaces()
-		case p.IgnoresCase && m.overlaps(r, p.Masked):
+		case p.IgnoresCase && m.overlaps(r, e.Masked):
 			return "the exception in " + r.String(), caselessFiles
 		}
 	}
-	if m.closed[deleting] && !h.Broker && len(brokered) > 0 {
+	if m.closed[deleting] && !e.Broker && len(brokered) > 0 {
 		return "delete.allow", h.noBroker()
 	}
-	if root := p.needsMasks(); root != "" && !h.Namespaces && !unconfined {
+	if root := p.needsMasks(); root != "" && !e.Mounts && !unconfined {
 		return "the grant of " + printable.Text(root) + " without the denied paths inside it", h.noNamespaces()
 	}
 	return "", lack{}

@@ -14,7 +14,11 @@ import (
 
 func confined(f policy.Filters, act func(listener int) error) error {
 	return onDisposableThread(func() error {
-		listener, err := Load(f)
+		// LoadProcess would confine the other tests too.
+		if _, err := load(0, baseStages()...); err != nil {
+			return err
+		}
+		listener, err := LoadCommand(f)
 		if err != nil {
 			return err
 		}

@@ -25,9 +25,23 @@ func eachArch(t *testing.T, test func(t *testing.T, arch rules.Arch, numbers map
 	}
 }
 
+// emulated is the command's two filters, stacked as the kernel does: the lower action wins, and else the later filter.
 func emulated(t *testing.T, arch rules.Arch, f policy.Filters) func(emulate.Call) program.Verdict {
 	t.Helper()
-	filter, err := program.Link(arch.Name, stagesOf(f)...)
+	base, command := emulatedStages(t, arch, baseStages()...), emulatedStages(t, arch, stagesOf(f)...)
+	action := func(v program.Verdict) int32 { return int32(v & unix.SECCOMP_RET_ACTION_FULL) }
+	return func(c emulate.Call) program.Verdict {
+		first, second := base(c), command(c)
+		if action(first) < action(second) {
+			return first
+		}
+		return second
+	}
+}
+
+func emulatedStages(t *testing.T, arch rules.Arch, stages ...program.Stage) func(emulate.Call) program.Verdict {
+	t.Helper()
+	filter, err := program.Link(arch.Name, stages...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,7 +145,8 @@ func TestVerdicts(t *testing.T) {
 		{broker, "landlock_create_ruleset", args{}, unsupported},
 		{broker, "seccomp", args{unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER}, program.Errno(unix.EBUSY)},
 		{broker, "seccomp", args{unix.SECCOMP_SET_MODE_FILTER}, allow},
-		{broker, "connect kill", args{}, allow},
+		{broker, "connect", args{}, notify},
+		{broker, "listen kill", args{}, allow},
 		{guarded, "connect listen kill tkill tgkill pidfd_send_signal shmat semop msgget", args{}, notify},
 		{guarded, "socket", args{high | unix.AF_INET, unix.SOCK_DGRAM | unix.SOCK_NONBLOCK}, notify},
 		{guarded, "socket", args{unix.AF_INET, unix.SOCK_STREAM, unix.IPPROTO_MPTCP}, noFamily},
@@ -199,6 +214,20 @@ func TestOptionsOnlyTighten(t *testing.T) {
 					t.Fatalf("%+v: syscall %d = %#x", f, number, got)
 				}
 			}
+		}
+	})
+}
+
+func TestWorkersStartThreadsButNoPrograms(t *testing.T) {
+	eachArch(t, func(t *testing.T, arch rules.Arch, numbers map[string]uint32) {
+		run := emulatedStages(t, arch, program.Worker)
+		for _, name := range []string{"execve", "execveat", "clone", "ptrace"} {
+			if got := run(emulate.Call{Arch: arch.Audit, Number: numbers[name]}); got != program.Errno(unix.EPERM) {
+				t.Errorf("%s = %#x", name, got)
+			}
+		}
+		if got := run(emulate.Call{Arch: arch.Audit, Number: numbers["clone"], Args: [6]uint64{unix.CLONE_THREAD | unix.CLONE_VM}}); got != program.Allow {
+			t.Errorf("a new thread = %#x", got)
 		}
 	})
 }

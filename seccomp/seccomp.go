@@ -14,6 +14,12 @@ import (
 	"github.com/paddock-sandbox/paddock/seccomp/internal/program"
 )
 
+// baseStages is the allow-list, which init and the command share.
+func baseStages() []program.Stage {
+	return []program.Stage{program.Hazards, program.Allowed, program.Refused}
+}
+
+// stagesOf is what the command gets on top of it.
 func stagesOf(f policy.Filters) []program.Stage {
 	var stages []program.Stage
 	add := func(stage program.Stage, wanted bool) {
@@ -21,7 +27,6 @@ func stagesOf(f policy.Filters) []program.Stage {
 			stages = append(stages, stage)
 		}
 	}
-	add(program.Hazards, true)
 	add(program.Broker, f.Broker)
 	add(program.Dumpable, f.Dumpable)
 	add(program.Tracing, f.Tracing)
@@ -33,26 +38,49 @@ func stagesOf(f policy.Filters) []program.Stage {
 	add(program.Processes, f.Processes && f.Broker)
 	add(program.IPC, f.IPC && f.Broker)
 	add(program.IPCUnbrokered, f.IPC && !f.Broker)
-	return append(stages, program.Allowed, program.Refused)
+	return append(stages, program.Rest)
 }
 
 // Without WAIT_KILLABLE_RECV a signal restarts a call that the supervisor has
 // already performed.
 const listenerFlags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 
-// Load sets no_new_privs and confines the calling thread, and whatever it
-// forks, for good. The caller must have locked the thread and never unlock it.
+// LoadProcess sets no_new_privs and puts every thread of this process, and whatever
+// they fork, under the allow-list for good.
+func LoadProcess() error {
+	// The two steps must happen on one thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	stray, err := load(unix.SECCOMP_FILTER_FLAG_TSYNC, baseStages()...)
+	if err == nil && stray != 0 {
+		err = fmt.Errorf("loading the seccomp filter: thread %d has a filter of its own", stray)
+	}
+	return err
+}
+
+// LoadCommand adds the command's rules for the calling thread and whatever it forks. It
+// follows LoadProcess. The caller must have locked the thread and never unlock it.
 // The listener is close-on-exec, or -1 without Filters.Broker.
-func Load(f policy.Filters) (listener int, err error) {
-	filter, err := program.Link(runtime.GOARCH, stagesOf(f)...)
+func LoadCommand(f policy.Filters) (listener int, err error) {
+	if f.Broker {
+		return load(listenerFlags, stagesOf(f)...)
+	}
+	_, err = load(0, stagesOf(f)...)
+	return -1, err
+}
+
+// LoadWorker keeps the calling thread, which must stay locked, from starting or tracing programs.
+func LoadWorker() error {
+	_, err := load(0, program.Worker)
+	return err
+}
+
+func load(flags uintptr, stages ...program.Stage) (int, error) {
+	filter, err := program.Link(runtime.GOARCH, stages...)
 	if err != nil {
 		return -1, err
 	}
-	if f.Broker {
-		return install(filter, listenerFlags)
-	}
-	_, err = install(filter, 0)
-	return -1, err
+	return install(filter, flags)
 }
 
 func install(filter []unix.SockFilter, flags uintptr) (int, error) {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Support reports why Load would fail here: filter for any policy.Filters, listener
+// Support reports why loading would fail here: filter for any policy.Filters, listener
 // for those with Broker. Nil means that it works. The caller stays unconfined.
 func Support() (filter, listener error) {
 	// The kernel checks the flags before it reads the program, so EFAULT

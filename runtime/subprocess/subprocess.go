@@ -5,6 +5,7 @@ package subprocess
 import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/cgroup"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/initproc"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/probe"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
@@ -13,6 +14,7 @@ import (
 func init() {
 	initproc.Dispatch()
 	initctl.Dispatch()
+	mounts.Dispatch()
 	probe.Dispatch()
 	egress.Dispatch()
 	cgroup.Dispatch()

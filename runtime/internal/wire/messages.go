@@ -23,6 +23,10 @@ type Message struct {
 	Dial   *Dial
 	Replan *Replan
 	Answer *Answer
+	Join   *Join
+
+	// To the mounter.
+	Mounting *Mounting
 
 	// From init.
 	Hello   *Hello

@@ -34,6 +34,8 @@ const (
 	IPCUnbrokered     Stage = "ipc-unbrokered"
 	Allowed           Stage = "allowed"
 	Refused           Stage = "refused"
+	Rest              Stage = "rest"
+	Worker            Stage = "worker"
 )
 
 // File is where the stage is kept, relative to this package.

@@ -22,6 +22,8 @@ func broker() []Rule {
 		each(program.Notify, "ioctl", 1, unix.FS_IOC_SETFLAGS, fsSetXattr),
 		[]Rule{
 			rule(program.Notify, fileChangingCalls),
+			// A connection that nothing inside would answer can be a question for the person.
+			rule(program.Notify, "connect"),
 			// The broker remembers a caller's umask until it hears of a change.
 			rule(program.Notify, "umask"),
 			// The broker would act outside a ruleset of the command's own.
@@ -111,4 +113,12 @@ func processes() []Rule {
 
 func ipc(systemV program.Verdict) []Rule {
 	return []Rule{rule(systemV, systemVCalls), rule(program.Errno(unix.ENOSYS), queueCalls)}
+}
+
+// worker is for init's threads that read a command's arguments. They never start or trace a program.
+func worker() []Rule {
+	return []Rule{
+		rule(program.Errno(unix.EPERM), "execve execveat fork vfork ptrace"),
+		rule(program.Errno(unix.EPERM), "clone", Condition{Arg: 0, Mask: unix.CLONE_THREAD}),
+	}
 }

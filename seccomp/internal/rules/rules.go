@@ -51,6 +51,9 @@ func Stages() []Stage {
 		{program.IPCUnbrokered, ipc(program.Errno(unix.ENOSYS)), program.Next},
 		{program.Allowed, allowed(), program.Next},
 		{program.Refused, refused(), program.Errno(unix.ENOSYS)},
+		// Rest ends a filter that is stacked on the allow-list, which has the last word.
+		{program.Rest, nil, program.Allow},
+		{program.Worker, worker(), program.Allow},
 	}
 }
 

@@ -77,23 +77,24 @@ func files(t *table, plan *policy.Plan) {
 	type access struct{ read, write string }
 	paths := map[string]access{}
 	direct := "Landlock"
-	if abi := plan.Host.LandlockABI; abi < 2 && plan.Host.Namespaces {
+	e := plan.Enforcement()
+	if e.Landlock == 0 && e.Mounts {
 		direct = "mounts"
-	} else if abi == 0 {
+	} else if e.Landlock == 0 {
 		direct = "not enforced"
 	}
-	for _, g := range plan.Direct {
+	for _, g := range e.Direct {
 		if g.Write {
 			paths[g.Path] = access{direct, direct}
 		} else {
 			paths[g.Path] = access{read: direct}
 		}
 	}
-	for _, path := range plan.Masked {
+	for _, path := range e.Masked {
 		paths[path] = access{direct + ", less what is denied", paths[path].write}
 	}
-	for _, path := range plan.Brokered {
-		if plan.Host.Broker {
+	for _, path := range e.Brokered {
+		if e.Broker {
 			paths[path] = access{paths[path].read, "broker"}
 		} else {
 			paths[path] = access{paths[path].read, direct}
@@ -107,7 +108,7 @@ func files(t *table, plan *policy.Plan) {
 			t.row("private", path, cmp.Or(a.write, a.read))
 		case a.write != "":
 			t.row("write", path, a.write)
-			if slices.Contains(plan.Masked, path) {
+			if slices.Contains(e.Masked, path) {
 				t.row("read", path, a.read)
 			}
 		case slices.Contains(plan.System, path):

@@ -92,7 +92,7 @@ type survey struct {
 func (a *aliases) walk() *survey {
 	const clockTick = 20 * time.Millisecond // file times lag the clock
 	began, s := time.Now().Add(-clockTick), &survey{plan: a.plan, denied: map[inode]string{}}
-	roots := slices.Concat([]string{a.plan.Project}, a.plan.GitDirs, a.plan.Brokered)
+	roots := slices.Concat([]string{a.plan.Project}, a.plan.GitDirs, a.plan.Enforcement().Brokered)
 	for _, protected := range a.plan.Protected {
 		roots = append(roots, protected.Path)
 	}

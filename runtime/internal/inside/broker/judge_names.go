@@ -159,7 +159,7 @@ func (r rules) maskRefusal(op, target, mask string) *refusal {
 
 // direct reports whether the command's own Landlock layer may let it write p.
 func (r rules) direct(p string) bool {
-	for _, grant := range r.plan.Direct {
+	for _, grant := range r.plan.Enforcement().Direct {
 		if grant.Write && abspath.Within(grant.Path, p) {
 			return true
 		}

@@ -1,5 +1,5 @@
-// Package confine takes privileges away from the calling thread, which must be
-// locked. Other threads keep theirs; processes forked from this one inherit the loss.
+// Package confine takes privileges away, mostly from the calling thread alone, which must be
+// locked. Processes forked from it inherit the loss. initproc/privileges.go gives the order.
 package confine
 
 import (

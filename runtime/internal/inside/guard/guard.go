@@ -11,15 +11,18 @@ import (
 	"maps"
 	"net/netip"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
 )
 
-// Config says what to guard. The switches match those of policy.Filters.
+// Config says what to guard.
 type Config struct {
 	// Plan gives the plan in force, which can be replaced during a run.
-	Plan                             func() *policy.Plan
-	Sockets, Signals, Processes, IPC bool
+	Plan func() *policy.Plan
+	// Enforcement says which calls are the guard's to judge.
+	policy.Enforcement
 	// Reachable are the host's loopback addresses that accept TCP from inside.
 	Reachable []netip.AddrPort
 	// UnixPaths are the host's Unix sockets that accept connections from inside.
@@ -40,6 +43,8 @@ func Wrap(broker map[int32]notify.Handler, c Config) map[int32]notify.Handler {
 	}
 	if c.Sockets {
 		guardSockets(all, c)
+	} else {
+		all[unix.SYS_CONNECT] = func(*notify.Call) notify.Reply { return notify.Continue() }
 	}
 	if c.Signals {
 		guardSignals(all, c)

@@ -2,11 +2,9 @@ package guard
 
 import (
 	"errors"
-	"net"
 	"net/netip"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -78,51 +76,6 @@ func TestListenersOverlap(t *testing.T) {
 			t.Errorf("%v and %v: want %v", c.a, c.b, c.want)
 		}
 	}
-}
-
-func TestBothSourcesFindARealListener(t *testing.T) {
-	server, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer server.Close()
-	want := netip.MustParseAddrPort(server.Addr().String())
-	found, err := readListeners(want.Port())
-	if err != nil || len(found) != 1 || found[0].address != want || found[0].inode == 0 {
-		t.Errorf("from /proc: got %v, %v; want %v", found, err, want)
-	}
-	// ENOENT is a kernel without the module.
-	if queried, err := queryListeners(want.Port()); !errors.Is(err, unix.ENOENT) && !slices.Equal(queried, found) {
-		t.Errorf("from sock_diag: got %v, %v; want %v", queried, err, found)
-	}
-}
-
-func TestParseListenersStopsAtTheFirstConnection(t *testing.T) {
-	found, err := parseListeners(strings.NewReader(`heading
- 0: 00000000000000000000000001000000:0050 0:0000 0A 0:0 0:0 0 0 0 11 1
- 1: 0000000000000000FFFF00000200007F:0050 0:0000 0A 0:0 0:0 0 0 0 12 1
- 2: 0100007F:0051 0:0000 0A 0:0 0:0 0 0 0 13 1
- 3: 0100007F:0050 0100007F:9000 01 0:0 0:0 0 0 0 14 1
-`), 80)
-	want := []listener{
-		{address: netip.MustParseAddrPort("[::1]:80"), inode: 11},
-		{address: netip.MustParseAddrPort("127.0.0.2:80"), inode: 12},
-	}
-	if err != nil || !slices.Equal(found, want) {
-		t.Errorf("got %v, %v", found, err)
-	}
-}
-
-func FuzzParseListeners(f *testing.F) {
-	f.Add("heading\n 0: 0100007F:0050 00000000:0000 0A 0:0 0:0 0 0 0 77 1\n")
-	f.Fuzz(func(t *testing.T, table string) {
-		found, _ := parseListeners(strings.NewReader(table), 80)
-		for _, l := range found {
-			if !l.address.IsValid() || l.address.Port() != 80 {
-				t.Errorf("found %v", l)
-			}
-		}
-	})
 }
 
 func FuzzProcessName(f *testing.F) {

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
 )
 
@@ -16,24 +15,17 @@ import (
 type socketGuard struct {
 	Config
 	unixOnly bool // the network is the sandbox's own, or shared by choice
-	// realDatagrams lets the sandbox's Unix datagram sockets send to each other by name, and so
-	// to a host socket in a granted folder too. The plan's "host sockets" says when it does.
-	realDatagrams bool
-	handles       handles
-	tcp           tcpGuard
-	unix          *unixGuard
+	handles  handles
+	tcp      tcpGuard
+	unix     *unixGuard
 }
-
-// ownNetwork reports whether the sandbox has a network namespace, and with it abstract names of its own.
-func (c Config) ownNetwork() bool { return c.Plan().Host.Namespaces && !c.Plan().Network.Shared }
 
 func guardSockets(all handlers, c Config) {
 	g := &socketGuard{
-		Config:        c,
-		unixOnly:      c.ownNetwork() || c.Plan().Network.Shared,
-		realDatagrams: c.ownNetwork() && c.Plan().Posture != policy.Deny && !c.Plan().Strict,
-		tcp:           tcpGuard{Config: c},
-		unix:          newUnixGuard(c, all[unix.SYS_BIND]),
+		Config:   c,
+		unixOnly: c.OwnNetwork || c.Plan().Network.Shared,
+		tcp:      tcpGuard{Config: c},
+		unix:     newUnixGuard(c, all[unix.SYS_BIND]),
 	}
 	g.handles.needed = sync.OnceValue(getfdRefused)
 	all[unix.SYS_SOCKET] = g.socket
@@ -91,7 +83,7 @@ func (g *socketGuard) socket(c *notify.Call) notify.Reply {
 		return notify.Error(unix.EPROTONOSUPPORT)
 	}
 	kind := asked
-	if kind.domain == unix.AF_UNIX && (kind.style == unix.SOCK_DGRAM || kind.style == unix.SOCK_RAW) && !g.realDatagrams {
+	if kind.domain == unix.AF_UNIX && (kind.style == unix.SOCK_DGRAM || kind.style == unix.SOCK_RAW) && !g.Datagrams {
 		kind.style = unix.SOCK_SEQPACKET
 	}
 	if kind == asked && !g.handles.needed() {
@@ -107,7 +99,7 @@ func (g *socketGuard) socket(c *notify.Call) notify.Reply {
 
 // socketpair is notified for datagram pairs only, and substitutes as socket does.
 func (g *socketGuard) socketpair(c *notify.Call) notify.Reply {
-	if g.realDatagrams {
+	if g.Datagrams {
 		return notify.Continue()
 	}
 	flags := c.Int(1) &^ socketTypeMask

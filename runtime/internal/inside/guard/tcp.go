@@ -1,13 +1,13 @@
 package guard
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/internal/sockdiag"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
 )
 
@@ -18,7 +18,6 @@ type tcpGuard struct {
 	Config
 	naming sync.Mutex           // makes listen's check, call and record one step
 	v6Only recent[uint64, bool] // has the inode of each listener that the sandbox opened
-	noDiag bool
 }
 
 // pinToLoopback makes a socket deaf and mute on every other device, whatever
@@ -88,15 +87,9 @@ func asListener(s socket) (l listener, err error) {
 // listenersOn splits the machine's listeners on a port into the sandbox's and the rest.
 // The caller holds g.naming.
 func (g *tcpGuard) listenersOn(port uint16) (own, foreign []listener, err error) {
-	var all []listener
-	if !g.noDiag {
-		all, err = queryListeners(port)
-		g.noDiag = errors.Is(err, unix.ENOENT) // asking again would run modprobe again
-	}
-	if g.noDiag || err != nil {
-		all, err = readListeners(port)
-	}
-	for _, l := range all {
+	all, err := sockdiag.Listeners(port)
+	for _, found := range all {
+		l := listener{address: found.Local, inode: found.Inode}
 		var isOwn bool
 		if l.v6Only, isOwn = g.v6Only.get(l.inode); isOwn {
 			own = append(own, l)

@@ -57,7 +57,7 @@ func (g *unixGuard) bind(c *notify.Call, s socket, a sockaddr) error {
 	switch {
 	case err != nil:
 		return err
-	case g.ownNetwork() && (name == "" || isAbstract(name)):
+	case g.OwnNetwork && (name == "" || isAbstract(name)):
 		return s.bind(a)
 	case name == "": // asks for any free abstract name
 		return s.bind(unixSockaddr(g.prefix + strconv.FormatUint(rand.Uint64(), 16)))
@@ -93,7 +93,7 @@ func (g *unixGuard) connect(c *notify.Call, s socket, a sockaddr) error {
 	switch {
 	case err != nil || name == "":
 		return unix.EINVAL
-	case isAbstract(name) && g.ownNetwork():
+	case isAbstract(name) && g.OwnNetwork:
 		return s.connect(c, a)
 	case isAbstract(name):
 		return s.connect(c, unixSockaddr(privateName(g.prefix, name)))

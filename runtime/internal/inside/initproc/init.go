@@ -1,22 +1,14 @@
 // Package initproc is the sandbox's first process, which builds it, starts and
-// reaps the commands, and hosts the broker.
-//
-// The privileges, in order: init is cloned into new namespaces and keeps a few
-// capabilities there. It makes itself undumpable and mounts. One thread then
-// drops every capability, takes on Landlock and seccomp, checks the fence, and
-// forks each command. The broker's threads keep only CAP_SYS_PTRACE.
+// reaps the commands, and hosts the broker. privileges.go tells what it may do at each step.
 package initproc
 
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"runtime"
 	"strconv"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -41,7 +33,7 @@ func Dispatch() {
 func runInit(namespaces wire.Namespaces) error {
 	// The main thread stands for the process in /proc and for signals, so it is never the confined one.
 	runtime.LockOSThread()
-	// Before hardening, which closes this process's /proc files to the parent.
+	// The parent writes the id maps in /proc, which harden would close to it.
 	if namespaces != 0 {
 		if err := awaitMapping(); err != nil {
 			return err
@@ -79,27 +71,6 @@ func runInit(namespaces wire.Namespaces) error {
 	return nil
 }
 
-func harden() error {
-	// Otherwise the command, which has the same uid, could open init's memory and descriptors.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return fmt.Errorf("PR_SET_DUMPABLE: %w", err)
-	}
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("PR_SET_CHILD_SUBREAPER: %w", err)
-	}
-	// A descriptor that the caller left open would be a door in the fence.
-	if unix.CloseRange(wire.InitFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) == nil {
-		return nil
-	}
-	entries, err := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd >= wire.InitFD {
-			unix.CloseOnExec(fd)
-		}
-	}
-	return err
-}
-
 // enter makes first use of the namespaces. Some hosts create them and then refuse that.
 func enter(namespaces wire.Namespaces) (*mounts.Root, error) {
 	if namespaces == 0 {
@@ -113,7 +84,7 @@ func enter(namespaces wire.Namespaces) (*mounts.Root, error) {
 	return mounts.Enter(namespaces.Has(wire.PIDNamespace))
 }
 
-// awaitMapping waits for the parent to finish mapIDs, which takes far less time than init needs to get here.
+// awaitMapping waits for the parent to map the namespace's ids. It has nearly always done so by now.
 func awaitMapping() error {
 	const patience, pause = 30 * time.Second, 200 * time.Microsecond
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {

@@ -2,7 +2,6 @@ package initproc
 
 import (
 	"errors"
-	"fmt"
 	"net/netip"
 	"os"
 	"runtime"
@@ -10,14 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
-	"github.com/paddock-sandbox/paddock/runtime/internal/inside/confine"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/guard"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
-	"github.com/paddock-sandbox/paddock/seccomp"
 )
 
 type handlerSource func() (map[int32]notify.Handler, error)
@@ -31,17 +27,7 @@ func (s *supervisor) setUp(root *mounts.Root, setup *wire.Setup, files []*os.Fil
 	// Reading the plan overlaps with mounting and confining.
 	s.handlers = sync.OnceValues(func() (map[int32]notify.Handler, error) { return s.brokerHandlers(setup) })
 	go s.handlers() //nolint:errcheck // The broker asks again.
-	if root != nil {
-		if err := s.mount(root, setup); err != nil {
-			return nil, err
-		}
-	}
-	var err error
-	s.confined(func() { err = s.raiseFence(setup, s.handlers) })
-	if err != nil {
-		return nil, err
-	}
-	return listen(setup.Listen)
+	return s.buildAndConfine(root, setup)
 }
 
 // runForker is the thread that will have the command's confinement. It first arms
@@ -51,7 +37,7 @@ func (s *supervisor) runForker() {
 	// Never unlocked: the thread must not run other goroutines once it is confined.
 	runtime.LockOSThread()
 	if s.namespaces.Has(wire.PIDNamespace) {
-		wire.ShiftSlack(-wire.ExtraSlack) // commands get the caller's own; a keeper adds none
+		wire.ShiftSlack(-wire.ExtraSlack) // Commands get the caller's timer slack, not the extra that init was started with.
 	}
 	for work := range s.forker {
 		work()
@@ -68,7 +54,7 @@ func (s *supervisor) confined(work func()) {
 	<-done
 }
 
-func (s *supervisor) mount(root *mounts.Root, setup *wire.Setup) error {
+func mount(root *mounts.Root, setup *wire.Setup) error {
 	if err := root.Build(setup.Mounts, setup.Terminal, setup.Landlock.ABI == 0); err != nil {
 		return err
 	}
@@ -82,36 +68,26 @@ func (s *supervisor) mount(root *mounts.Root, setup *wire.Setup) error {
 			return err
 		}
 	}
-	if len(setup.Masks) == 0 {
-		return nil
+	for _, path := range setup.Masks {
+		if err := mounts.Mask(path); err != nil {
+			return err
+		}
 	}
-	var err error
-	if s.masks, err = mounts.NewMasks(setup.Masks); err == nil {
-		go func() { s.fail(s.masks.Keep()) }()
-	}
-	return err
+	return nil
 }
 
-// raiseFence confines the calling thread. Landlock comes before seccomp, which
-// makes Landlock look absent, and each layer is tried before the next can mask it.
-func (s *supervisor) raiseFence(setup *wire.Setup, handlers handlerSource) error {
-	if err := confine.DropPrivileges(); err != nil {
-		return err
-	}
-	if err := confine.Landlock(setup.Landlock); err != nil {
-		return err
-	}
-	if err := errors.Join(checkRefused(setup.Fence.Outside), checkGranted(setup.Fence.Direct)); err != nil || !setup.Seccomp {
-		return err
-	}
-	listener, err := seccomp.Load(setup.Filters)
+// namespaceFiles opens what the mounter needs to join the sandbox.
+func namespaceFiles() ([]*os.File, error) {
+	user, err := os.Open("/proc/self/ns/user")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if listener >= 0 {
-		go func() { s.fail(fmt.Errorf("the write broker failed: %w", s.serveBroker(listener, handlers))) }()
+	mount, err := os.Open("/proc/self/ns/mnt")
+	if err != nil {
+		user.Close()
+		return nil, err
 	}
-	return errors.Join(checkFilter(), checkGranted(setup.Fence.Brokered))
+	return []*os.File{user, mount}, nil
 }
 
 func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler, error) {
@@ -120,10 +96,10 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 		return nil, err
 	}
 	s.plan.Store(plan)
-	filters := setup.Filters
+	e := plan.Enforcement()
 	s.broker = broker.New(broker.Config{
-		Plan: plan, Masks: setup.Masks, Lock: s.brokerLock, Shm: setup.Shm, ExactBind: filters.Sockets, OwnMounts: s.namespaces != 0,
-		Backstop: setup.Landlock.ABI > 0, TruncateRight: setup.Landlock.ABI >= policy.ABITruncate,
+		Plan: plan, Masks: setup.Masks, Lock: s.brokerLock, Shm: setup.Shm, ExactBind: e.Sockets, OwnMounts: e.Mounts,
+		Backstop: e.Landlock > 0, TruncateRight: e.LandlockTruncates,
 		Observer: &observer{events: s.events, plan: s.plan.Load},
 	})
 	var reachable []netip.AddrPort
@@ -136,21 +112,16 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 	}
 	return guard.Wrap(s.broker.Handlers(), guard.Config{
 		Plan: s.plan.Load, Reachable: reachable, UnixPaths: setup.UnixPaths, Denied: s.events.denied,
-		Sockets: filters.Sockets, Signals: filters.Signals, Processes: filters.Processes, IPC: filters.IPC,
+		Enforcement: e,
 	}), nil
 }
 
-func (s *supervisor) serveBroker(listener int, source handlerSource) error {
+func (s *supervisor) serveBroker(listener int, setup *wire.Setup) error {
 	// Closing the listener makes every waiting and later call fail.
 	defer unix.Close(listener)
-	handlers, err := source()
+	handlers, err := s.handlers()
 	if err != nil {
 		return err
 	}
-	// Outside a user namespace of its own, the capability would reach host processes.
-	var keep []int
-	if s.namespaces != 0 {
-		keep = []int{unix.CAP_SYS_PTRACE}
-	}
-	return notify.Serve(listener, notify.Config{Handlers: handlers, Prepare: func() error { return confine.KeepCapabilities(keep...) }})
+	return notify.Serve(listener, notify.Config{Handlers: handlers, Prepare: func() error { return s.confineWorker(setup) }})
 }

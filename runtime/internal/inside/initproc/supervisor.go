@@ -12,7 +12,6 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/proctree"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
-	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -26,7 +25,6 @@ type supervisor struct {
 	// broker is set once handlers has returned.
 	broker   *broker.Broker
 	handlers handlerSource
-	masks    *mounts.Masks
 	// forker carries work to the confined thread.
 	forker     chan func()
 	paddock    string
@@ -93,9 +91,6 @@ func (s *supervisor) supervise(setup *wire.Setup) {
 	proctree.Kill(s.changed)
 	s.events.flush()
 	_ = s.conn.Send(wire.Message{Closing: &s.closing})
-	if s.masks != nil {
-		s.masks.Abandon()
-	}
 }
 
 func (s *supervisor) receive() {
@@ -129,6 +124,9 @@ func (s *supervisor) handle(message wire.Message, files []*os.File) {
 		s.stop(message.Stop.Grace)
 	case message.Replan != nil:
 		s.reply(message.ID, s.replan(message.Replan))
+	case message.Join != nil:
+		namespaces, err := namespaceFiles()
+		s.reply(message.ID, err, namespaces...)
 	case message.Dial != nil:
 		go func() {
 			conn, err := dial(message.Dial.Port)

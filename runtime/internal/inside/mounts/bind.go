@@ -29,11 +29,6 @@ func cloneTree(source int) (int, error) {
 
 // attach shows source, with the mounts below it, at path.
 func attach(source int, path string, write bool) error {
-	target, err := openHandle(unix.AT_FDCWD, path)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(target)
 	tree, err := cloneTree(source)
 	if err != nil {
 		return fail("bind", path, err)
@@ -48,13 +43,23 @@ func attach(source int, path string, write bool) error {
 	if err != nil && !oldKernel {
 		return fail("make read-only", path, err)
 	}
-	if err := unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH); err != nil {
-		return fail("bind", path, err)
+	if err := moveTree(tree, path); err != nil {
+		return err
 	}
 	if oldKernel {
 		return remountReadOnly(path)
 	}
 	return nil
+}
+
+// moveTree puts a mount, which may be a detached clone, at path.
+func moveTree(tree int, path string) error {
+	target, err := openHandle(unix.AT_FDCWD, path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	return fail("bind", path, unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
 }
 
 // ReadOnly binds an existing path read-only onto itself.

@@ -16,11 +16,19 @@ const (
 	maskFolder = wire.MaskFolder + "/folder"
 )
 
+// The stage is where the mounter puts a tree while it adds the masks. Mode 000 keeps the command out.
+const (
+	stageRoot   = wire.MaskFolder + "/stage"
+	stageFile   = stageRoot + "/file"
+	stageFolder = stageRoot + "/folder"
+)
+
 func makeMaskSources() error {
 	if err := makeMountPoint(wire.MaskFolder, true); err != nil {
 		return err
 	}
-	return errors.Join(os.Mkdir(maskFolder, 0), fail("create", maskFile, unix.Mknod(maskFile, unix.S_IFREG, 0)))
+	return errors.Join(os.Mkdir(maskFolder, 0), fail("create", maskFile, unix.Mknod(maskFile, unix.S_IFREG, 0)),
+		makeMountPoint(stageFolder, true), makeMountPoint(stageFile, false), os.Chmod(stageRoot, 0))
 }
 
 // Mask hides what is at path, unless it is absent, a symbolic link or hidden already.

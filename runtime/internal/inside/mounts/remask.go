@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Masks keeps paths hidden. A mount falls off when the host replaces the file
+// watchedMasks keeps paths hidden. A mount falls off when the host replaces the file
 // under it, as editors do on saving, so the folders on the way are watched.
-type Masks struct {
+type watchedMasks struct {
 	fd     int
 	events *os.File
 	// folders names each watch, and below lists the masks at or below each path on the way to one.
@@ -21,13 +21,13 @@ type Masks struct {
 	below   map[string][]string
 }
 
-// NewMasks hides the paths. Those that are absent are hidden when they appear.
-func NewMasks(paths []string) (*Masks, error) {
+// watchMasks hides the paths. Those that are absent are hidden when they appear.
+func watchMasks(paths []string) (*watchedMasks, error) {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		return nil, watchError(err)
 	}
-	m := &Masks{fd: fd, events: os.NewFile(uintptr(fd), "inotify"), folders: map[int32]string{}, below: map[string][]string{}}
+	m := &watchedMasks{fd: fd, events: os.NewFile(uintptr(fd), "inotify"), folders: map[int32]string{}, below: map[string][]string{}}
 	for _, path := range paths {
 		for step := path; ; step = filepath.Dir(step) {
 			m.below[step] = append(m.below[step], path)
@@ -36,6 +36,7 @@ func NewMasks(paths []string) (*Masks, error) {
 			}
 		}
 	}
+	m.closeInBackground()
 	return m, m.restore("/")
 }
 
@@ -44,7 +45,7 @@ func watchError(err error) error {
 }
 
 // restore masks everything at or below path. Each watch comes before its mask, so no change is missed.
-func (m *Masks) restore(path string) error {
+func (m *watchedMasks) restore(path string) error {
 	watched := map[string]bool{"/": true}
 	for _, mask := range m.below[path] {
 		if err := m.watch(filepath.Dir(mask), watched); err != nil {
@@ -57,7 +58,7 @@ func (m *Masks) restore(path string) error {
 	return nil
 }
 
-func (m *Masks) watch(dir string, watched map[string]bool) error {
+func (m *watchedMasks) watch(dir string, watched map[string]bool) error {
 	if watched[dir] {
 		return nil
 	}
@@ -76,8 +77,8 @@ func (m *Masks) watch(dir string, watched map[string]bool) error {
 	return nil
 }
 
-// Keep puts masks back as they fall off. It returns only when it no longer can.
-func (m *Masks) Keep() error {
+// keep puts masks back as they fall off. It returns only when it no longer can.
+func (m *watchedMasks) keep() error {
 	buffer := make([]byte, 16<<10)
 	for {
 		n, err := m.events.Read(buffer)
@@ -104,9 +105,10 @@ func (m *Masks) Keep() error {
 	}
 }
 
-// Abandon lets init exit without the 10 ms that closing an inotify instance takes. It
-// leaves the instance in a socket that holds only itself, for the kernel to collect.
-func (m *Masks) Abandon() {
+// closeInBackground saves the end of a run the 10 ms that closing an inotify instance takes. It
+// sends the instance into a socket that nobody reads, together with that socket itself. The
+// kernel collects such a cycle later, after this process has gone.
+func (m *watchedMasks) closeInBackground() {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err == nil {
 		_ = unix.Sendmsg(pair[0], nil, unix.UnixRights(pair[1], m.fd), nil, unix.MSG_DONTWAIT)

@@ -1,5 +1,5 @@
-// Package mounts builds a sandbox's file system. It runs in init, inside the
-// private mount namespace, and works on handles: a path that gained a symbolic
+// Package mounts builds a sandbox's file system. It runs in init at launch, and in the
+// mounter after that. It works on handles: a path that gained a symbolic
 // link since it was planned is refused, not followed.
 package mounts
 
@@ -114,11 +114,15 @@ func (r *Root) Build(list []wire.Mount, terminal string, sealDev bool) error {
 		r.seal = append(r.seal, "/dev")
 	}
 	for _, path := range r.seal {
-		if err := unix.Mount("", path, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|tmpfsFlags, ""); err != nil {
-			return fail("make read-only", path, err)
+		if err := seal(path); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func seal(path string) error {
+	return fail("make read-only", path, unix.Mount("", path, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|tmpfsFlags, ""))
 }
 
 func (r *Root) mount(m wire.Mount) error {
@@ -131,10 +135,7 @@ func (r *Root) mount(m wire.Mount) error {
 		}
 		return err
 	case wire.Link:
-		if err := os.MkdirAll(filepath.Dir(m.Path), 0o755); err != nil {
-			return err
-		}
-		return os.Symlink(m.Source, m.Path)
+		return makePlace(m, m.Path, false)
 	case wire.Scratch:
 		return makeTmpfs(m.Path, "mode=1777")
 	case wire.Scaffold:
@@ -165,6 +166,17 @@ func (r *Root) bind(m wire.Mount) error {
 		}
 	}
 	return attach(source, m.Path, m.Write)
+}
+
+// makePlace makes, at path, the link that m is or the mount point that it needs.
+func makePlace(m wire.Mount, path string, folder bool) error {
+	if m.Kind != wire.Link {
+		return makeMountPoint(path, folder)
+	}
+	if err := makeMountPoint(filepath.Dir(path), true); err != nil {
+		return err
+	}
+	return os.Symlink(m.Source, path)
 }
 
 func makeMountPoint(path string, folder bool) error {

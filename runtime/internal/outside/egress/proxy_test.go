@@ -9,10 +9,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -237,30 +235,11 @@ func TestClosedSocketHasNoOwner(t *testing.T) {
 	conn, err := l.Accept()
 	must(t, err)
 	defer conn.Close()
-	owner, err := ownerByProc(netip.MustParseAddrPort(s.LocalAddr().String()), netip.MustParseAddrPort(l.Addr().String()))
-	if err != nil || int(owner.uid) != os.Geteuid() || owner.inode == 0 || !fromOwnUser(conn) {
-		t.Fatalf("open socket: %+v, %v", owner, err)
+	if !fromOwnUser(conn) {
+		t.Fatal("an open socket did not pass as this user's")
 	}
 	s.Close()
 	if fromOwnUser(conn) {
 		t.Error("a closed socket passed as this user's")
-	}
-}
-
-func TestSocketBoundToTheDeviceIsFoundAsQuickly(t *testing.T) {
-	l := listen(t)
-	found := map[string]bool{}
-	for _, device := range []string{"", "lo"} {
-		dialer := net.Dialer{Control: func(_, _ string, c syscall.RawConn) error {
-			return c.Control(func(fd uintptr) { _ = syscall.BindToDevice(int(fd), device) })
-		}}
-		conn, err := dialer.Dial("tcp", l.Addr().String())
-		must(t, err)
-		defer conn.Close()
-		_, err = ownerByNetlink(netip.MustParseAddrPort(conn.LocalAddr().String()), netip.MustParseAddrPort(l.Addr().String()))
-		found[device] = err == nil
-	}
-	if found["lo"] != found[""] {
-		t.Errorf("found by netlink, by device: %v", found)
 	}
 }

@@ -37,7 +37,7 @@ func (w *Watch) noteBrokered(s *snapshot) {
 	}
 	for _, path := range holders(s.Checkout, branch) {
 		direct := func(g policy.Grant) bool { return g.Write && overlap(g.Path, path) }
-		w.brokered[path] = gitpath.MayHoldRefs(plan.Project, plan.GitDirs, path) && !slices.ContainsFunc(plan.Direct, direct) && hasOneName(s.CommonDir, path)
+		w.brokered[path] = gitpath.MayHoldRefs(plan.Project, plan.GitDirs, path) && !slices.ContainsFunc(plan.Enforcement().Direct, direct) && hasOneName(s.CommonDir, path)
 	}
 }
 

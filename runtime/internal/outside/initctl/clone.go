@@ -13,10 +13,10 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
-// forkInit starts init in its namespaces.
+// forkInit starts init in its namespaces. This is step 1 in inside/initproc/privileges.go.
 //
-// Go would map them between fork and exec, and so must copy the whole address space, which
-// with the page faults that follow costs a tenth of a launch. They are mapped after exec instead.
+// The ids are mapped after exec. Go would do that between fork and exec, for which it must
+// copy the whole address space, and that costs a tenth of a launch.
 func forkInit(binary string, namespaces wire.Namespaces, fds []uintptr) (int, error) {
 	if namespaces == 0 {
 		return fork(binary, wire.InitName, namespaces, fds, nil)
@@ -32,8 +32,7 @@ func forkInit(binary string, namespaces wire.Namespaces, fds []uintptr) (int, er
 	}
 	if err := mapIDs(pid); err != nil {
 		_ = unix.Kill(pid, unix.SIGKILL)
-		awaitExit(pid)
-		_, _ = unix.Wait4(pid, nil, 0, nil)
+		reap(pid)
 		return 0, err
 	}
 	return pid, nil

@@ -6,16 +6,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // grantNotices names the grants that give less than they seem to.
 func grantNotices(d *draft.Draft, setup *wire.Setup) (notices []string) {
-	plan := d.Plan
+	plan, e := d.Plan, d.Plan.Enforcement()
 	say := func(format, path string) {
 		if notice := fmt.Sprintf(format, printable.Text(path)); !slices.Contains(notices, notice) {
 			notices = append(notices, notice)
@@ -23,7 +23,7 @@ func grantNotices(d *draft.Draft, setup *wire.Setup) (notices []string) {
 	}
 	const closed = "%s is granted but does not exist, so it stays closed; create it before the run"
 	for _, socket := range setup.UnixPaths[1:] {
-		if plan.Host.Namespaces && absent(socket) && !writableMount(setup.Mounts, socket) {
+		if e.Mounts && absent(socket) && !view.Shows(setup.Mounts, policy.Grant{Path: socket, Write: true}) {
 			say(closed, socket)
 		}
 	}
@@ -40,10 +40,10 @@ func grantNotices(d *draft.Draft, setup *wire.Setup) (notices []string) {
 			case wildcard != "" && slices.Contains(plan.Private, base):
 				say("%s is private inside, so what is written there is lost; grant a folder below it in place of a wildcard", base)
 			case !absent(base) || !plan.CheckMkdir(base).Permits():
-			case plan.Host.Namespaces && !writableMount(setup.Mounts, base),
-				!plan.Host.Broker && !plan.Check(policy.Write, parent).Permits():
+			case e.Mounts && !view.Shows(setup.Mounts, policy.Grant{Path: base, Write: true}),
+				!e.Broker && !plan.Check(policy.Write, parent).Permits():
 				say(closed, base)
-			case setup.Landlock.ABI > 0 && !plan.Check(policy.Read, parent).Permits():
+			case e.Landlock > 0 && !plan.Check(policy.Read, parent).Permits():
 				say("%s is granted but does not exist, so what is written there cannot be read back; create it before the run", base)
 			}
 		})
@@ -54,8 +54,4 @@ func grantNotices(d *draft.Draft, setup *wire.Setup) (notices []string) {
 func absent(path string) bool {
 	_, err := os.Lstat(path)
 	return err != nil
-}
-
-func writableMount(mounts []wire.Mount, path string) bool {
-	return slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Kind == wire.Bind && m.Write && abspath.Within(m.Path, path) })
 }

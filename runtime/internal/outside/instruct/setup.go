@@ -18,39 +18,12 @@ import (
 // StopGrace is the time between TERM and KILL.
 const StopGrace = 5 * time.Second
 
-// LandlockABI is the version to enforce. ABI 1 refuses every rename across
-// folders, so it is used only where there are no mounts to do its job.
-func LandlockABI(kernel policy.Host) int {
-	if kernel.LandlockABI < policy.ABIRefer && kernel.Namespaces {
-		return 0
-	}
-	return kernel.LandlockABI
-}
-
-// filters picks the seccomp rules that make up for what the other layers lack.
-func filters(plan *policy.Plan, namespaces wire.Namespaces) policy.Filters {
-	abi, shared := LandlockABI(plan.Host), plan.Network.Shared
-	openNetwork := !namespaces.Has(wire.NetworkNamespace) && !shared
-	// A mount shows the host's Unix sockets in a granted folder, and only a recent Landlock closes them.
-	openSockets := namespaces == 0 || abi < policy.ABIResolveUnix
-	return policy.Filters{
-		Broker:  plan.Host.Broker,
-		Sockets: openNetwork || openSockets && plan.Host.Broker,
-		// The scope leaves init's forking thread in reach, which only pid 1 can afford.
-		Signals:   abi < policy.ABIScopes || !namespaces.Has(wire.PIDNamespace) && plan.Host.Broker,
-		Processes: !namespaces.Has(wire.PIDNamespace),
-		IPC:       namespaces == 0,
-		Tracing:   abi == 0 && !namespaces.Has(wire.PIDNamespace),
-		Dumpable:  namespaces == 0 && plan.Host.Broker,
-	}
-}
-
 // Describe turns the plan into init's instructions, and names the grants that give less than they seem to.
 // etc maps names below /etc to the agent's managed config. It writes copies of a few system files to the run's folder.
-func Describe(d *draft.Draft, namespaces wire.Namespaces, etc map[string]string) (setup *wire.Setup, notices []string, err error) {
-	plan := d.Plan
+func Describe(d *draft.Draft, etc map[string]string) (setup *wire.Setup, notices []string, err error) {
+	plan, e := d.Plan, d.Plan.Enforcement()
 	setup = &wire.Setup{
-		Landlock: wire.Ruleset{ABI: LandlockABI(plan.Host)}, Seccomp: plan.Host.Seccomp, Filters: filters(plan, namespaces),
+		Landlock: wire.Ruleset{ABI: e.Landlock, LimitTCP: e.LandlockPorts}, Seccomp: e.Seccomp, Filters: e.Filters,
 		Shm: d.Shm, Paddock: d.PaddockInside(), Timeout: plan.Limits.Timeout, Grace: StopGrace,
 		UnixPaths: []string{filepath.Join(d.Layout.Run.Inside, draft.InsideSocket)},
 	}
@@ -58,7 +31,7 @@ func Describe(d *draft.Draft, namespaces wire.Namespaces, etc map[string]string)
 		setup.UnixPaths = append(setup.UnixPaths, abspath.Real(socket))
 	}
 	var holes []string
-	if plan.Host.Namespaces {
+	if e.Mounts {
 		describeMounts(d, setup, etc)
 	} else {
 		holes = slices.Concat(plan.Secrets, plan.Off)
@@ -87,7 +60,7 @@ func describeMounts(d *draft.Draft, setup *wire.Setup, etc map[string]string) {
 		own, managed = append(own, wire.Mount{Path: path, Source: etc[name]}), append(managed, path)
 	}
 
-	shown := view.Shown(plan, plan.Host.Broker && setup.Landlock.ABI > 0)
+	shown := view.Shown(plan)
 	for _, socket := range setup.UnixPaths[1:] {
 		shown = append(shown, policy.Grant{Path: socket})
 	}
@@ -108,8 +81,8 @@ func describeMounts(d *draft.Draft, setup *wire.Setup, etc map[string]string) {
 	}
 	setup.Mounts = append(view.Arrange(own, shown, links, view.ListHost), listUser(d)...)
 	// Masks go around the agent's managed config. Anyone can commit a link with a denied name that points there.
-	setup.Masks = view.Around(view.Masks(plan, shown, setup.Landlock.ABI > 0), managed, view.ListHost)
-	if !plan.Host.Broker {
+	setup.Masks = view.Around(view.Masks(plan, shown), managed, view.ListHost)
+	if plan.Enforcement().Frozen {
 		setup.Pins, setup.ReadOnly = view.Frozen(plan, shown)
 	}
 }
@@ -128,23 +101,22 @@ func landlockRules(d *draft.Draft, holes, sockets []string) []wire.Rule {
 			}
 		}
 	}
-	for _, grant := range d.Plan.Direct {
+	e := d.Plan.Enforcement()
+	for _, grant := range e.LandlockGrants() {
 		if grant.Write {
 			add(wire.Write, grant.Path)
 		} else {
 			add(wire.Read, grant.Path)
 		}
 	}
-	add(wire.Read, d.Plan.Masked...)
-	// Brokered folders need no read rule of their own: Direct and Masked already name what may be read in them.
-	if !d.Plan.Host.Broker {
-		// The plan names what this loses, and refuses the launch if the user's own rules depend on it.
-		add(wire.Write, d.Plan.Brokered...)
-	}
 	add(wire.Connect, sockets...)
 	add(wire.Device, wire.Devices()...)
-	if d.Plan.Host.Namespaces {
-		add(wire.List, "/")
+	if e.Mounts {
+		if len(d.Plan.Divided()) == 0 {
+			add(wire.Read, "/")
+		} else {
+			add(wire.List, "/")
+		}
 		add(wire.Device, "/dev/pts")
 	} else {
 		// The host's /dev/pts holds the user's other terminals. The broker opens the sandbox's own.
@@ -160,7 +132,7 @@ func fence(d *draft.Draft, setup *wire.Setup) wire.Fence {
 	}
 	var fence wire.Fence
 	switch {
-	case d.Plan.Host.Namespaces:
+	case d.Plan.Enforcement().Mounts:
 		fence.Outside = "/dev"
 	case setup.Landlock.ABI > 0:
 		fence.Outside = d.Layout.Run.Inside
@@ -170,7 +142,7 @@ func fence(d *draft.Draft, setup *wire.Setup) wire.Fence {
 	if private == "" {
 		private = "/dev/shm"
 	}
-	if slices.Contains(d.Plan.Direct, policy.Grant{Path: private, Write: true}) {
+	if slices.Contains(d.Plan.Enforcement().Direct, policy.Grant{Path: private, Write: true}) {
 		fence.Direct = private
 	}
 	if setup.Filters.Broker {
@@ -184,7 +156,7 @@ func containerFence(d *draft.Draft) wire.Fence {
 	fence := wire.Fence{Outside: d.Layout.Run.Inside}
 	if len(d.Plan.Private) > 0 {
 		fence.Brokered = d.Plan.Private[0]
-		if slices.Contains(d.Plan.Direct, policy.Grant{Path: fence.Brokered, Write: true}) {
+		if slices.Contains(d.Plan.Enforcement().Direct, policy.Grant{Path: fence.Brokered, Write: true}) {
 			fence.Direct = fence.Brokered
 		}
 	}

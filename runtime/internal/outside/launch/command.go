@@ -59,7 +59,7 @@ func (r *Run) announce(context.Context) error {
 
 // projectWritable reports whether the plan grants a write anywhere in the project.
 func projectWritable(plan *policy.Plan) bool {
-	return slices.ContainsFunc(view.Shown(plan, false), func(grant policy.Grant) bool {
+	return slices.ContainsFunc(view.Shown(plan), func(grant policy.Grant) bool {
 		return grant.Write && (abspath.Within(plan.Project, grant.Path) || abspath.Within(grant.Path, plan.Project))
 	})
 }

@@ -96,6 +96,8 @@ func (r *Run) recordEnd(outcome *Outcome) (failure error) {
 	closing := r.client.Closing()
 	outcome.TimedOut = r.timedOut.Load() || closing != nil && closing.TimedOut
 	switch {
+	case r.mounts.failure.Load() != nil:
+		failure = fmt.Errorf("the sandbox was ended: %w", *r.mounts.failure.Load())
 	case closing != nil && closing.Failure != "":
 		failure = fmt.Errorf("the sandbox was ended: %s", closing.Failure)
 	case closing == nil && !outcome.TimedOut && !r.stopped.Load():

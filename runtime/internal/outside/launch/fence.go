@@ -19,7 +19,7 @@ import (
 
 // refuseEarly refuses, without starting init, a plan that needs a broker or Landlock that this kernel lacks.
 func (r *Run) refuseEarly(context.Context) error {
-	if r.kernel.Broker && instruct.LandlockABI(r.kernel) > 0 {
+	if r.kernel.Broker && r.kernel.UsableLandlock() > 0 {
 		return nil
 	}
 	d, err := r.draft.Compile(r.kernel)
@@ -59,19 +59,16 @@ func (r *Run) compilePlan(context.Context) error {
 
 // instructEarly uses the wait for init. An agent's mounts are not known yet: they depend on the namespaces.
 func (r *Run) instructEarly(context.Context) error {
-	switch {
-	case r.draft.Agent != "":
+	if r.draft.Agent != "" {
 		return nil
-	case r.engine != nil:
-		return r.instruct(0)
 	}
-	return r.instruct(initctl.Wanted(r.Plan().Network.Shared))
+	return r.instruct()
 }
 
 // instruct writes init's instructions, unless the current draft has them already.
-func (r *Run) instruct(namespaces wire.Namespaces) (err error) {
+func (r *Run) instruct() (err error) {
 	if r.setup == nil {
-		r.setup, r.notices, err = instruct.Describe(r.draft, namespaces, r.etc)
+		r.setup, r.notices, err = instruct.Describe(r.draft, r.etc)
 	}
 	return err
 }
@@ -86,7 +83,7 @@ func (r *Run) awaitInit(ctx context.Context) error {
 
 // raiseFence has init build the sandbox and check it, and does the launcher's own share meanwhile.
 func (r *Run) raiseFence(ctx context.Context) error {
-	if err := r.instruct(r.init.Namespaces); err != nil {
+	if err := r.instruct(); err != nil {
 		return err
 	}
 	setup := r.setup

@@ -44,6 +44,7 @@ func (r *Run) launch(ctx context.Context) error {
 		r.onHost(r.beginGate), // in a container it would run the image's git unconfined
 
 		r.raiseFence,
+		r.keepMasks,
 		r.serveNetwork,
 		r.serveEndpoints,
 

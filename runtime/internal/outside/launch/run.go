@@ -51,6 +51,7 @@ type Run struct {
 	etc       map[string]string // the agent's managed config
 	client    *initctl.Client
 	listeners []*os.File // opened by init, inside
+	mounts    liveMounts
 	// main is nil for an idle sandbox, and for a command that could not be started, which unstarted explains.
 	main      *initctl.Call
 	unstarted *initctl.Refusal

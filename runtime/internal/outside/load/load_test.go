@@ -225,7 +225,7 @@ func TestReadWildcardsGrantWhatExists(t *testing.T) {
 	w.link("../data/link.csv", "../secret/key.csv")
 	w.link("../data/folder", "../secret")
 	want := []policy.Grant{{Path: w.Home + "/data/a.csv"}, {Path: w.Home + "/data/sub/b.csv"}, {Path: w.Project}}
-	if got := w.plan().Direct; !slices.Equal(got, want) {
+	if got := w.plan().Enforcement().Direct; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -26,7 +26,7 @@ type Network struct {
 	Env []string
 
 	// isolated is set with a network namespace, where init opens the listeners.
-	isolated, filtered bool
+	isolated bool
 	// address is the proxy's, as the sandbox sees it.
 	address  netip.AddrPort
 	loopback []netip.AddrPort
@@ -39,7 +39,7 @@ func loopback(port int) netip.AddrPort {
 
 // Open makes the proxy and picks its address. The caller closes Proxy.
 func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(context.Context, egress.Refusal) bool) (n *Network, err error) {
-	n = &Network{publish: d.Plan.Network.Publish, isolated: namespaces.Has(wire.NetworkNamespace), filtered: !d.Plan.Network.Shared, loopback: d.Plan.Loopback}
+	n = &Network{publish: d.Plan.Network.Publish, isolated: namespaces.Has(wire.NetworkNamespace), loopback: d.Plan.Loopback}
 	n.Proxy, err = egress.New(egress.Config{
 		Plan: d.Plan, HostEnv: d.Site.Env.With(d.Needs.KeyEnv...), Keys: slices.Concat(d.Needs.Keys, d.Plan.Keys),
 		HostLoopback: !n.isolated, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, InitPID: initPID, Refused: refused,
@@ -101,8 +101,6 @@ func (n *Network) AddTo(setup *wire.Setup) {
 			setup.Landlock.Ports = append(setup.Landlock.Ports, address.Port())
 		}
 	}
-	// The guard judges by address, and lets the sandbox reach its own servers; Landlock can do neither.
-	setup.Landlock.LimitTCP = !n.isolated && n.filtered && !setup.Filters.Broker
 }
 
 // Serve accepts on the listeners that init opened inside, and publishes ports on the host.

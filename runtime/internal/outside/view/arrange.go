@@ -72,7 +72,7 @@ func Arrange(own []wire.Mount, grants []policy.Grant, links []wire.Mount, list L
 	wanted := slices.Concat(own, links)
 	for _, grant := range grants {
 		if slices.ContainsFunc(own, func(m wire.Mount) bool {
-			return m.Kind != wire.Scratch && m.Kind != wire.Dev && abspath.Within(m.Path, grant.Path)
+			return !holdsHostPaths(m) && abspath.Within(m.Path, grant.Path)
 		}) {
 			continue
 		}
@@ -87,12 +87,15 @@ func Arrange(own []wire.Mount, grants []policy.Grant, links []wire.Mount, list L
 		}
 		wanted = append(wanted, inner...)
 	}
-	slices.SortStableFunc(wanted, func(a, b wire.Mount) int { return abspath.Compare(a.Path, b.Path) })
 	return nest(wanted)
 }
 
-// nest drops what the enclosing mount makes needless, and marks what needs a mount point.
-func nest(sorted []wire.Mount) []wire.Mount {
+// holdsHostPaths reports whether granted host paths can be shown inside this mount of paddock's own.
+func holdsHostPaths(m wire.Mount) bool { return m.Kind == wire.Scratch || m.Kind == wire.Dev }
+
+// nest sorts the mounts, drops what the enclosing mount makes needless, and marks what needs a mount point.
+func nest(wanted []wire.Mount) []wire.Mount {
+	sorted := slices.SortedStableFunc(slices.Values(wanted), func(a, b wire.Mount) int { return abspath.Compare(a.Path, b.Path) })
 	var placed []wire.Mount
 	enclosing := []wire.Mount{{Kind: wire.Scaffold, Path: "/"}}
 	place := func(m wire.Mount) {

@@ -13,14 +13,10 @@ import (
 )
 
 // Shown lists the host paths that the plan lets a sandbox read or write, for mounting.
-// With wide set, the project is one mount, and Landlock and the broker divide it:
-// renames between its grants then work, and a grant need not exist yet.
-func Shown(plan *policy.Plan, wide bool) []policy.Grant {
-	grants := slices.Clone(plan.Direct)
-	for _, path := range plan.Masked {
-		grants = append(grants, policy.Grant{Path: path})
-	}
-	for _, path := range plan.Brokered {
+func Shown(plan *policy.Plan) []policy.Grant {
+	e := plan.Enforcement()
+	grants := e.LandlockGrants()
+	for _, path := range e.Brokered {
 		grants = append(grants, policy.Grant{Path: path, Write: true})
 	}
 	// A grant on a private folder, such as /tmp, is not for the host's folder of that name unless the person said so.
@@ -28,7 +24,7 @@ func Shown(plan *policy.Plan, wide bool) []policy.Grant {
 		return slices.Contains(plan.Private, g.Path) && g.Path != plan.Project && !named(plan, g)
 	})
 	for i, grant := range grants {
-		if wide && abspath.Within(plan.Project, grant.Path) {
+		if e.WholeProject && abspath.Within(plan.Project, grant.Path) {
 			grants[i].Path = plan.Project
 		}
 	}
@@ -59,7 +55,7 @@ func named(plan *policy.Plan, grant policy.Grant) (found bool) {
 // Masks lists what must be hidden in the shown trees: paddock's own folders, the
 // system's secrets, and what the read rules deny or leave out. Literal denies are
 // listed even when absent, to be hidden if they appear; the rest takes one walk.
-func Masks(plan *policy.Plan, shown []policy.Grant, landlock bool) []string {
+func Masks(plan *policy.Plan, shown []policy.Grant) []string {
 	masks := slices.Concat(plan.Secrets, plan.Off)
 	for _, rule := range plan.Rules {
 		if !deniesReads(rule) {
@@ -75,8 +71,8 @@ func Masks(plan *policy.Plan, shown []policy.Grant, landlock bool) []string {
 		})
 	}
 	walker := maskWalk{plan: plan}
-	for _, root := range abspath.Outermost(rootsToWalk(plan, shown, landlock)) {
-		// A process's view of these is not the launcher's.
+	for _, root := range abspath.Outermost(rootsToWalk(plan, shown)) {
+		// These differ for each process, so the launcher cannot walk the sandbox's.
 		if root == "/proc" || root == "/sys" {
 			continue
 		}
@@ -95,7 +91,7 @@ func deniesReads(rule policy.Rule) bool {
 }
 
 // rootsToWalk is empty unless the policy narrows reading, so a default launch walks nothing.
-func rootsToWalk(plan *policy.Plan, shown []policy.Grant, landlock bool) []string {
+func rootsToWalk(plan *policy.Plan, shown []policy.Grant) []string {
 	mounted := paths(shown)
 	narrowsGrant := func(r policy.Rule) bool {
 		return r.Action != policy.Deny && r.Class != policy.Net && r.Class != policy.Run
@@ -103,14 +99,12 @@ func rootsToWalk(plan *policy.Plan, shown []policy.Grant, landlock bool) []strin
 	if slices.ContainsFunc(plan.Rules, deniesReads) || slices.ContainsFunc(plan.Exceptions, narrowsGrant) {
 		return mounted
 	}
-	// A tree that is readable only in part is divided by Landlock, unless a rule
-	// above it, such as that for /tmp or /opt, opens all of it.
-	open := slices.Concat(paths(plan.Direct), plan.Masked)
-	if !plan.Host.Broker {
-		open = append(open, plan.Brokered...)
-	}
+	// Landlock divides a tree that is readable only in part, unless a rule above
+	// it, such as that for /tmp or /opt, opens all of it.
+	e := plan.Enforcement()
+	open := paths(e.LandlockGrants())
 	return slices.DeleteFunc(append(slices.Clone(mounted), plan.Project), func(root string) bool {
-		return plan.Check(policy.Read, root).Permits() || !abspath.WithinAny(mounted, root) || landlock && !abspath.WithinAny(open, root)
+		return plan.Check(policy.Read, root).Permits() || !abspath.WithinAny(mounted, root) || e.Landlock > 0 && !abspath.WithinAny(open, root)
 	})
 }
 
