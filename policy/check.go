@@ -68,6 +68,9 @@ func (m *matcher) remedy(class int, name string) string {
 	if class == deleting && (!m.closed[deleting] || !abspath.Within(m.facts.Project, name)) {
 		class = writing
 	}
+	if permit := (Permit{Operation: Operation(pathClasses[min(class, writing)]), Target: name}); m.facts.TooWide(permit) {
+		return when(class != reading, "write in the project, $HOME or $TMPDIR instead")
+	}
 	// git never writes just one of its files.
 	if dotGit := path.Join(m.facts.Project, ".git"); abspath.Within(dotGit, name) {
 		name = dotGit
@@ -83,12 +86,8 @@ func (m *matcher) remedy(class int, name string) string {
 // allowLine names the role's own list when that has replaced the inherited one.
 func (m *matcher) allowLine(c Class, pattern string) string {
 	line := "to allow it: " + listKey(c, Allow) + " = [" + tomlString(pattern) + "]"
-	for _, d := range m.policy.Layers {
-		if s := d.roles[m.policy.Role]; s != nil {
-			if _, ok := s.allowLists[c]; ok {
-				return line + " in the role " + m.policy.Role
-			}
-		}
+	if replacesList(m.policy.Layers, m.policy.Role, c) {
+		return line + " in the role " + m.policy.Role
 	}
 	return line
 }

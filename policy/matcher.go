@@ -199,7 +199,7 @@ func (m *matcher) addRule(r *Rule, except *glob.Trie[int]) {
 	for _, pattern := range m.place(r.Pattern) {
 		k := newMark(kinds, pattern)
 		k.class, k.rule, k.except, k.decision = class, r, except, decision
-		if r.Action == Allow && abspath.Within(m.facts.Project, pattern.Base) {
+		if r.Action == Allow && !r.FromPermit() && abspath.Within(m.facts.Project, pattern.Base) {
 			m.closed[class] = true
 		}
 		if _, isLink := m.facts.Links[pattern.Base]; r.grants() && !isLink {
@@ -240,6 +240,9 @@ func (m *matcher) anchorRoleGrants() {
 
 func (r *Rule) decision() Decision {
 	d := Decision{Action: r.Action, Rule: r.String(), File: r.File, Line: r.Line}
+	if r.FromPermit() {
+		d.File = ""
+	}
 	if r.Action == Deny {
 		d.Remedy = `to allow it: remove that rule, or add a "!" exception to its list`
 	}

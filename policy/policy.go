@@ -105,6 +105,9 @@ func place(file string, line int) string {
 	if file == "" {
 		return "built in"
 	}
+	if line == 0 {
+		return printable.Text(file)
+	}
 	return printable.Text(file) + ":" + strconv.Itoa(line)
 }
 
@@ -137,6 +140,8 @@ type Policy struct {
 	Network      Network    `json:"network,omitzero"`
 	Keys         []Key      `json:"keys,omitempty"`
 	Agents       AgentFiles `json:"agents,omitzero"`
+	// Permits are the flags and answers whose effect the fields above include.
+	Permits []Permit `json:"permits,omitempty"`
 	// Team holds each role that says who plays it, or how.
 	Team map[string]Member `json:"team,omitempty"`
 	// Layers is kept when another role may be asked for, or a layer may only narrow.

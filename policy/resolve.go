@@ -18,6 +18,7 @@ type Options struct {
 	Timeout   time.Duration
 	Strict    bool // every protection must be enforced, with no exception
 	Agents    AgentFiles
+	Permits   []Permit
 }
 
 // Resolve merges layers, lowest first, then the role, then the flags. Lists accumulate and the later
@@ -54,6 +55,9 @@ func Resolve(layers []*Document, o Options) (*Policy, error) {
 	}
 	p.Limits.Timeout = cmp.Or(o.Timeout, p.Limits.Timeout)
 	p.Unprotect, p.Strict, p.Agents = slices.Clone(o.Unprotect), o.Strict, o.Agents
+	if err := p.permit(layers, o.Permits); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 

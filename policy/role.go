@@ -21,6 +21,9 @@ func (p *Plan) ForRole(subagentType string) (*Plan, error) {
 		policy.Posture = p.Posture
 	}
 	policy.Unprotect, policy.Strict, policy.Agents = p.Unprotect, p.Strict, p.Agents
+	if err := policy.permit(p.Layers, p.inheritedPermits()); err != nil {
+		return nil, err
+	}
 	plan := compile(policy, p.Facts)
 	plan.Outer = p
 	return plan, nil

@@ -32,6 +32,14 @@ func addPolicyFlags(cmd *cobra.Command, cfg *sandbox.Config) {
 	flags.Var((*postureFlag)(&cfg.Posture), "posture", "the answer where no rule matches")
 	flags.StringVar(&cfg.Agent, "agent", "", "treat the command as this `AGENT`: "+strings.Join(projectors.Names(), ", ")+" or none")
 	flags.StringArrayVar(&cfg.Unprotect, "unprotect", nil, "let this run change a protected `PATH` (repeatable)")
+	flags.StringArrayVar(&cfg.AllowNet, "allow-net", nil, "let this run reach a `HOST` or HOST:PORT (repeatable)")
+	flags.StringArrayVar(&cfg.AllowRead, "allow-read", nil, "let this run read a `PATH` (repeatable)")
+	flags.StringArrayVar(&cfg.AllowWrite, "allow-write", nil, "let this run write a `PATH` (repeatable)")
+	flags.StringArrayVar(&cfg.AllowEnv, "allow-env", nil, "pass the variable of this `NAME` in (repeatable)")
+	flags.IntSliceVar(&cfg.Publish, "publish", nil, "make a `PORT` inside reachable on the host's loopback (repeatable)")
+	_ = cmd.RegisterFlagCompletionFunc("allow-net", cobra.NoFileCompletions)
+	_ = cmd.RegisterFlagCompletionFunc("allow-env", completeVariable)
+	_ = cmd.RegisterFlagCompletionFunc("publish", cobra.NoFileCompletions)
 	_ = cmd.MarkFlagFilename("policy", "toml")
 	_ = cmd.MarkFlagDirname("project")
 	_ = cmd.RegisterFlagCompletionFunc("posture", oneOf("allow", "ask", "deny"))
@@ -67,6 +75,14 @@ func addRunFlags(cmd *cobra.Command, cfg *sandbox.Config, options *runOptions) {
 
 func oneOf(words ...string) cobra.CompletionFunc {
 	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func completeVariable(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		names = append(names, name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
 // completeLive completes a first argument with the names of running sandboxes.

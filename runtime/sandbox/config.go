@@ -29,6 +29,9 @@ type Config struct {
 	Posture   policy.Action
 	Unprotect []string
 	Timeout   time.Duration
+	// These widen this run by hosts, paths, variables and published ports. Deny rules and the protected list still hold.
+	AllowNet, AllowRead, AllowWrite, AllowEnv []string
+	Publish                                   []int
 	// Strict refuses to start unless every protection is enforced, and makes no exception to any.
 	Strict bool
 	// Agent is "claude" or "codex" for a Command whose name does not show it, or "none".

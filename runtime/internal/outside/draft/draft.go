@@ -77,7 +77,12 @@ func Read(cfg site.Config) (*Draft, error) {
 	if d.Binary, err = s.Binary(); err != nil {
 		return nil, err
 	}
-	d.Loaded, err = load.Policy(s.PolicyRequest())
+	request, notices, err := s.RunRequest()
+	if err != nil {
+		return nil, err
+	}
+	d.Loaded, err = load.Policy(request)
+	d.Loaded.Notices = notices
 	return d, err
 }
 
@@ -164,9 +169,14 @@ func (d *Draft) AgentLaunch() agent.Launch {
 // PaddockInside is the binary's name on the sandbox's PATH.
 func (d *Draft) PaddockInside() string { return filepath.Join(d.Layout.Run.Inside, "bin", "paddock") }
 
-// Notices names the files that git wants and the plan hides.
+// Notices names the flags and saved answers that have no effect, and the files that git wants and the plan hides.
 func (d *Draft) Notices() []string {
-	var notices []string
+	notices := slices.Clone(d.Loaded.Notices)
+	for _, permit := range d.Plan.Permits {
+		if decision := d.Plan.CheckPermit(permit); !decision.Permits() {
+			notices = append(notices, fmt.Sprintf("%s (%s) has no effect: %s", permit.Words(), permit.Source, decision.Rule))
+		}
+	}
 	if d.Repo != nil {
 		for _, withheld := range d.Repo.Withheld {
 			if !d.Plan.Check(policy.Read, withheld.Path).Permits() {

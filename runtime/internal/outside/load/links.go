@@ -112,7 +112,7 @@ func (l *loaded) movableLinks() map[string]string {
 func (l *loaded) matchWildcards() error {
 	projectClosed := slices.Contains(l.policy.Closed, policy.Read)
 	for _, r := range l.policy.Rules {
-		if r.Class == policy.Read && r.Action == policy.Allow {
+		if r.Class == policy.Read && r.Action == policy.Allow && !r.FromPermit() {
 			l.facts.Locate(r, func(base, _ string) {
 				projectClosed = projectClosed || l.inProject(base) || l.inProject(l.realPath(base))
 			})

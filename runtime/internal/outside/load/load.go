@@ -33,6 +33,8 @@ type Result struct {
 	Protected   []policy.Protected
 	Links       map[string]string
 	IgnoresCase bool
+	// Notices are for the person, at the launch.
+	Notices []string
 }
 
 // Policy loads the layers. It fails if the project's file, or a link that a sandbox could have made,

@@ -9,23 +9,25 @@ import (
 
 // Config is sandbox.Config, which documents the fields. The two convert into each other, so the compiler keeps them alike.
 type Config struct {
-	Command        []string
-	Dir            string
-	Project        string
-	PolicyFile     string
-	Policy         *policy.Document
-	Role           string
-	Posture        policy.Action
-	Unprotect      []string
-	Timeout        time.Duration
-	Strict         bool
-	Agent          string
-	Name           string
-	Control        string
-	Env            []string
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-	Quiet          bool
-	RelaySignals   bool
-	Binary         string
+	Command                                   []string
+	Dir                                       string
+	Project                                   string
+	PolicyFile                                string
+	Policy                                    *policy.Document
+	Role                                      string
+	Posture                                   policy.Action
+	Unprotect                                 []string
+	Timeout                                   time.Duration
+	AllowNet, AllowRead, AllowWrite, AllowEnv []string
+	Publish                                   []int
+	Strict                                    bool
+	Agent                                     string
+	Name                                      string
+	Control                                   string
+	Env                                       []string
+	Stdin                                     io.Reader
+	Stdout, Stderr                            io.Writer
+	Quiet                                     bool
+	RelaySignals                              bool
+	Binary                                    string
 }

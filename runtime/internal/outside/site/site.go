@@ -81,7 +81,7 @@ func (s *Site) findProject() (string, error) {
 
 // Absolute resolves a path that the person gave. "" stays "".
 func (s *Site) Absolute(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
 		return filepath.Join(s.Dirs.Home, rest)
 	}
 	if path == "" || filepath.IsAbs(path) {
