@@ -9,11 +9,34 @@ import (
 )
 
 type hostRule struct {
-	endpoint.Pattern
+	endpoint.Rule
 	list      listID
 	exception bool
 	decision  Decision
 }
+
+// loosens reports whether the entry is an allow, or an exception to a deny.
+func (r hostRule) loosens() bool { return r.exception == (r.list.action == Deny) }
+
+func (r hostRule) covers(host string, port int) bool {
+	if r.decision.Action == Allow {
+		return r.Opens(port) && (r.Host != "*" || endpoint.Public(host))
+	}
+	return r.Closes(port)
+}
+
+// cancels reports whether an exception cancels an entry whose host is no more specific than its own.
+func (r hostRule) cancels(entry hostRule) bool {
+	narrower := r.Host == entry.Host && r.Requests.Cover(entry.Requests) && !entry.Requests.Cover(r.Requests)
+	return r.list == entry.list && !narrower
+}
+
+// requestFilter says which request rules count in a question.
+type requestFilter func(hostRule) bool
+
+// someRequest asks whether any request may pass, and everyRequest whether all may.
+func someRequest(r hostRule) bool  { return r.loosens() }
+func everyRequest(r hostRule) bool { return !r.loosens() }
 
 // hostRules is keyed by host pattern: "*", "*.suffix", a name or an address.
 type hostRules map[string][]hostRule
@@ -22,7 +45,7 @@ func newHostRules(p *Policy, agentHosts []string) hostRules {
 	rules := hostRules{}
 	add := func(text string, r hostRule) {
 		var err error
-		if r.Pattern, err = endpoint.Parse(text); err == nil {
+		if r.Rule, err = endpoint.ParseRule(text); err == nil {
 			key := endpoint.Key(r.Host)
 			rules[key] = append(rules[key], r)
 			if r.Host == "localhost" {
@@ -48,29 +71,30 @@ func newHostRules(p *Policy, agentHosts []string) hostRules {
 	return rules
 }
 
-// matching returns the rules in force for a host and port, the most specific first. An exception
-// cancels the entries of its list that are no more specific than it is.
-func (rules hostRules) matching(host string, port int) []hostRule {
+// patternsOf lists the keys whose entries are about a host, the most specific first.
+func patternsOf(host string) []string {
 	keys := []string{endpoint.Key(host)}
 	if _, isAddress := endpoint.Address(host); !isAddress {
 		for _, suffix, ok := strings.Cut(host, "."); ok; _, suffix, ok = strings.Cut(suffix, ".") {
 			keys = append(keys, "*."+suffix)
 		}
 	}
-	var found []hostRule
-	var excepted []listID
-	for _, key := range append(keys, "*") {
+	return append(keys, "*")
+}
+
+// matching returns the rules in force for a host and port, the most specific first. An exception
+// cancels the entries of its list that are no more specific than it is.
+func (rules hostRules) matching(host string, port int, counts requestFilter) []hostRule {
+	applies := func(r hostRule) bool { return r.covers(host, port) && (r.Requests == nil || counts(r)) }
+	var found, exceptions []hostRule
+	for _, key := range patternsOf(host) {
 		for _, r := range rules[key] {
-			if r.exception && r.Closes(port) {
-				excepted = append(excepted, r.list)
+			if r.exception && applies(r) {
+				exceptions = append(exceptions, r)
 			}
 		}
 		for _, r := range rules[key] {
-			covers := r.Closes(port)
-			if r.decision.Action == Allow {
-				covers = r.Opens(port) && (key != "*" || endpoint.Public(host))
-			}
-			if covers && !r.exception && !slices.Contains(excepted, r.list) {
+			if !r.exception && applies(r) && !slices.ContainsFunc(exceptions, func(e hostRule) bool { return e.cancels(r) }) {
 				found = append(found, r)
 			}
 		}
@@ -79,8 +103,8 @@ func (rules hostRules) matching(host string, port int) []hostRule {
 }
 
 // deciding returns the deny that covers a host and port, else the most specific allow.
-func (rules hostRules) deciding(host string, port int) (hostRule, bool) {
-	found := rules.matching(host, port)
+func (rules hostRules) deciding(host string, port int, counts requestFilter) (hostRule, bool) {
+	found := rules.matching(host, port, counts)
 	if len(found) == 0 {
 		return hostRule{}, false
 	}
@@ -89,40 +113,53 @@ func (rules hostRules) deciding(host string, port int) (hostRule, bool) {
 
 // CheckNet decides a connection to a name or an address literal. Case, a final dot and the spelling
 // of an international name make no difference. The posture never opens a host.
+// Where JudgesRequests is true, each request on the connection must pass CheckRequest as well.
 func (p *Plan) CheckNet(host string, port int) Decision {
-	d := p.match().checkNet(host, port)
-	return p.bounded(d, func(outer *Plan) Decision { return outer.CheckNet(host, port) })
+	return p.CheckRequest(Request{Host: host, Port: port})
 }
 
-func (m *matcher) checkNet(host string, port int) Decision {
-	host, ok := endpoint.Host(host)
-	if !ok || port < 1 || port > 65535 {
-		return Decision{Action: Deny, Rule: "not a host and port"}
+// CheckLookup decides whether a name resolves inside, which it does if any of its ports is open.
+func (p *Plan) CheckLookup(name string) Decision {
+	const unusualPort = 1
+	ports := []int{443, 80, unusualPort}
+	host, _ := endpoint.Host(name)
+	for plan := p; plan != nil; plan = plan.Outer {
+		for _, key := range patternsOf(host) {
+			for _, r := range plan.match().hosts[key] {
+				ports = append(ports, r.Port)
+			}
+		}
 	}
-	if r, ok := m.hosts.deciding(host, port); ok {
-		return r.decision
+	for _, port := range ports {
+		if d := p.CheckNet(name, port); d.Permits() {
+			return d
+		}
 	}
-	if m.policy.Network.Shared {
-		return Decision{Action: Allow, Rule: "network.shared = true"}
-	}
-	wanted := endpoint.Pattern{Host: host, Port: port}
-	if _, local := wanted.Loopback(); !local && (port == 80 || port == 443) {
-		wanted.Port = endpoint.NoPort
-	}
-	return Decision{Action: Deny, Rule: noRule, Remedy: m.allowLine(Net, wanted.String())}
+	return p.CheckNet(name, ports[0])
 }
 
-// NamesAddress reports whether an allow rule names this very address, and no deny covers it.
-// A loopback, private or link-local address is reachable only then.
+// OpensAddress reports whether an allow rule names this very address, if only for some requests,
+// and no deny covers it. A loopback, private or link-local address is reachable only then.
+func (p *Plan) OpensAddress(a netip.AddrPort) bool {
+	r, ok := p.match().hosts.deciding(a.Addr().Unmap().String(), int(a.Port()), someRequest)
+	return ok && r.decision.Action == Allow && r.Host != "*" && (p.Outer == nil || p.Outer.OpensAddress(a))
+}
+
+// behindName is for an address that a name leads to. Requests are then judged by the name, so
+// the address's own request rules hold only if they can refuse the whole connection.
+func behindName(r hostRule) bool { return !r.loosens() && r.Host != "*" }
+
+// NamesAddress is OpensAddress for an address that an allowed name resolves to.
 func (p *Plan) NamesAddress(a netip.AddrPort) bool {
-	r, ok := p.match().hosts.deciding(a.Addr().Unmap().String(), int(a.Port()))
+	r, ok := p.match().hosts.deciding(a.Addr().Unmap().String(), int(a.Port()), behindName)
 	return ok && r.decision.Action == Allow && r.Host != "*" && (p.Outer == nil || p.Outer.NamesAddress(a))
 }
 
 // DeniesAddress returns the deny rule that names an address, if one does. It is for the addresses
 // that an allowed name resolves to.
 func (p *Plan) DeniesAddress(a netip.AddrPort) (Decision, bool) {
-	if r, ok := p.match().hosts.deciding(a.Addr().Unmap().WithZone("").String(), int(a.Port())); ok && r.decision.Action == Deny && r.Host != "*" {
+	r, ok := p.match().hosts.deciding(a.Addr().Unmap().WithZone("").String(), int(a.Port()), behindName)
+	if ok && r.decision.Action == Deny && r.Host != "*" {
 		return r.decision, true
 	}
 	if p.Outer != nil {
@@ -136,7 +173,7 @@ func (p *Plan) loopbackPorts() []netip.AddrPort {
 	for _, rules := range p.match().hosts {
 		for _, r := range rules {
 			if address, ok := r.Loopback(); ok && r.Port > 0 {
-				if port := netip.AddrPortFrom(address, uint16(r.Port)); p.NamesAddress(port) {
+				if port := netip.AddrPortFrom(address, uint16(r.Port)); p.OpensAddress(port) {
 					ports = append(ports, port)
 				}
 			}

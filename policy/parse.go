@@ -239,7 +239,7 @@ func (p *parser) pattern(r Rule, text string, isException bool) (string, error) 
 	case Run:
 		return cleanCommand(text)
 	case Net:
-		host, err := endpoint.Parse(text)
+		host, err := endpoint.ParseRule(text)
 		if _, local := host.Loopback(); local && host.Port <= endpoint.NoPort && r.Action == Allow && !isException {
 			return "", errors.New(`the host's loopback opens one port at a time; write it as "127.0.0.1:5432"`)
 		}

@@ -132,31 +132,35 @@ func (c *comparison) restrictions() {
 
 func (c *comparison) hosts() {
 	for _, r := range c.added(func(r Rule) bool { return r.Class == Net && r.Action == Allow }) {
-		if wanted, err := endpoint.Parse(r.Pattern); err != nil || !c.lower.opensAll(wanted) {
+		if wanted, err := endpoint.ParseRule(r.Pattern); err != nil || !c.lower.opensAll(wanted) {
 			c.found = append(c.found, r.String())
 		}
 	}
 }
 
-func (m *matcher) opensAll(wanted endpoint.Pattern) bool {
+func (m *matcher) opensAll(wanted endpoint.Rule) bool {
 	if m.policy.Network.Shared {
 		return true
 	}
-	if wanted.Host == "localhost" && !m.opensAll(endpoint.Pattern{Host: "::1", Port: wanted.Port}) {
+	if wanted.Host == "localhost" && !m.opensAll(endpoint.Rule{Pattern: endpoint.Pattern{Host: "::1", Port: wanted.Port}, Requests: wanted.Requests}) {
 		return false
 	}
 	ports := []int{wanted.Port}
 	if wanted.Port == endpoint.NoPort && wanted.Host != "*" {
 		ports = []int{80, 443}
 	}
-	many := strings.Contains(wanted.String(), "*")
+	many := strings.Contains(wanted.Pattern.String(), "*")
+	includes := func(r hostRule) bool { return r.Requests.Cover(wanted.Requests) }
 	_, isAddress := endpoint.Address(endpoint.Key(wanted.Host))
 	for _, port := range ports {
 		if port == endpoint.NoPort {
 			port = endpoint.AnyPort
 		}
 		// Naming an address opens more than "*" does, and an exception may lie inside a wildcard.
-		if !slices.ContainsFunc(m.hosts.matching(wanted.Host, port), func(r hostRule) bool {
+		if !slices.ContainsFunc(m.hosts.matching(wanted.Host, port, includes), func(r hostRule) bool {
+			if slices.ContainsFunc(m.hosts.requestRules(wanted.Host, port), func(e hostRule) bool { return e.exception && e.list == r.list }) {
+				return false
+			}
 			return r.decision.Action == Allow && (!isAddress || r.Host != "*") && (!many || !m.policy.hasExceptions(r.list))
 		}) {
 			return false

@@ -23,6 +23,7 @@ if it is denied. Inside a sandbox it speaks for that sandbox.`,
 		Example: `  paddock why write package.json
   paddock why read ~/.ssh/id_ed25519
   paddock why net example.org:22
+  paddock why net "DELETE api.example.org/repos/acme"
   paddock why run "git push --force"`,
 		Args: needArgs(2, "name an act and its target"),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

@@ -1,4 +1,4 @@
-// Package endpoint parses and compares the host and port patterns of network rules.
+// Package endpoint parses and compares the patterns of network rules: hosts, ports, methods and paths.
 package endpoint
 
 import (

@@ -5,11 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/links"
@@ -20,7 +17,7 @@ import (
 // Answer is a decision with the question that it answers.
 type Answer struct {
 	Class   policy.Class `json:"class"`
-	Target  string       `json:"target"` // as it was judged: a real path, host:port or a command
+	Target  string       `json:"target"` // as it was judged: a real path, host:port, a request or a command
 	Allowed bool         `json:"allowed"`
 	policy.Decision
 }
@@ -33,7 +30,7 @@ func (a Answer) String() string {
 	return text
 }
 
-// Why decides an act. Only a command may have several words.
+// Why decides an act. Only a command or a request may have several words.
 func Why(plan *policy.Plan, act string, words []string) (Answer, error) {
 	a := Answer{Class: policy.Class(strings.ToLower(act))}
 	var err error
@@ -41,13 +38,13 @@ func Why(plan *policy.Plan, act string, words []string) (Answer, error) {
 	case policy.Read, policy.Write, policy.Delete:
 		a.Target, a.Decision, err = whyPath(plan, a.Class, words[0])
 	case policy.Net:
-		a.Target, a.Decision, err = whyNet(plan, words[0])
+		a.Target, a.Decision, err = whyNet(plan, strings.Fields(strings.Join(words, " ")))
 	case policy.Run:
 		a.Target, a.Decision, err = whyRun(plan, words)
 	default:
 		err = fmt.Errorf("%q is not an act; use read, write, delete, net or run", act)
 	}
-	if err == nil && len(words) > 1 && a.Class != policy.Run {
+	if err == nil && len(words) > 1 && a.Class != policy.Run && a.Class != policy.Net {
 		err = errors.New("name one target, in quotes if it has spaces")
 	}
 	a.Allowed = a.Permits()
@@ -97,18 +94,4 @@ func realPath(name string, followLast bool) string {
 		return target, true
 	})
 	return cmp.Or(real, filepath.Clean(name))
-}
-
-func whyNet(plan *policy.Plan, target string) (string, policy.Decision, error) {
-	host, service := strings.Trim(target, "[]"), "443"
-	if u, err := url.Parse(target); err == nil && u.Host != "" {
-		host, service = u.Hostname(), cmp.Or(u.Port(), map[string]string{"https": "443", "http": "80", "ssh": "22"}[u.Scheme])
-	} else if h, p, err := net.SplitHostPort(target); err == nil {
-		host, service = h, p
-	}
-	port, err := strconv.ParseUint(service, 10, 16)
-	if err != nil || port == 0 || host == "" {
-		return "", policy.Decision{}, errors.New("that is not a host; write HOST, HOST:PORT or an http, https or ssh URL")
-	}
-	return net.JoinHostPort(host, service), plan.CheckNet(host, int(port)), nil
 }

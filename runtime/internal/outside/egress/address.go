@@ -25,6 +25,15 @@ func (t target) literal() (netip.Addr, bool) {
 	return a, err == nil
 }
 
+// same takes localhost and its addresses for one host.
+func (t target) same(other target) bool {
+	return t == other || t.port == other.port && isLocalhost(t.host) && isLocalhost(other.host)
+}
+
+func isLocalhost(host string) bool {
+	return host == "localhost" || host == "127.0.0.1" || host == "::1"
+}
+
 // badTarget is a destination that is no host and port at all.
 type badTarget string
 

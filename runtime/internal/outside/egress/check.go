@@ -9,17 +9,8 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors"
 )
-
-// checkName comes before any lookup, because a DNS query carries data out.
-func (p *Proxy) checkName(ctx context.Context, t target) error {
-	return p.judge(ctx, t.String(), func() policy.Decision {
-		if p.shared() {
-			return builtInDenial("with network.shared the proxy carries only keys; connect directly", "")
-		}
-		return p.plan().CheckNet(t.host, int(t.port))
-	})
-}
 
 func (p *Proxy) resolve(ctx context.Context, t target) ([]netip.Addr, error) {
 	if a, ok := t.literal(); ok {
@@ -38,14 +29,17 @@ func (p *Proxy) resolve(ctx context.Context, t target) ([]netip.Addr, error) {
 
 // checkAddress decides on one address of a name that is already permitted.
 func (p *Proxy) checkAddress(t target, a netip.Addr) policy.Decision {
+	plan := p.plan()
 	a = a.Unmap()
+	address := netip.AddrPortFrom(a, t.port)
+	// An address that is asked for as such has been judged as such, and so will its requests be.
+	itself := t.host == a.String() || t.host == "localhost"
 	for _, form := range slices.Compact([]netip.Addr{a, embedded(a)}) {
-		if d, denied := p.plan().DeniesAddress(netip.AddrPortFrom(form, t.port)); denied {
+		if d, denied := plan.DeniesAddress(netip.AddrPortFrom(form, t.port)); denied && (!itself || form != a || !p.checkConnection(plan, target{a.String(), t.port}).Permits()) {
 			return d
 		}
 	}
-	address := netip.AddrPortFrom(a, t.port)
-	if p.plan().NamesAddress(address) {
+	if p.shared() || plan.NamesAddress(address) || itself && plan.OpensAddress(address) {
 		return permitted()
 	}
 	kind := scopeOf(a)
@@ -70,10 +64,10 @@ func (p *Proxy) checkAddress(t target, a netip.Addr) policy.Decision {
 // isOwnEndpoint reports whether the user pointed a base URL at t. Such a
 // gateway or local model is expected to have a private address.
 func (p *Proxy) isOwnEndpoint(t target) bool {
-	if slices.ContainsFunc(p.routes, func(r *keyRoute) bool { return r.custom && r.target == t }) {
+	if slices.ContainsFunc(p.routes, func(r *keyRoute) bool { return r.custom && r.target.same(t) }) {
 		return true
 	}
-	if inDomain(t.host, "anthropic.com", "claude.com", "claude.ai", "openai.com", "chatgpt.com") {
+	if projectors.IsProviderHost(t.host) {
 		return false
 	}
 	return slices.ContainsFunc(p.plan().Hosts, func(host string) bool {

@@ -14,11 +14,12 @@ import (
 // it is closed: by its handler, for idleness, or with the proxy.
 type client struct {
 	net.Conn
-	ctx    context.Context
-	cancel context.CancelFunc
-	unread []byte // taken from Conn but not yet handled
-	opened time.Time
-	active atomic.Int64 // when a byte last moved, as the time since opened
+	ctx     context.Context
+	cancel  context.CancelFunc
+	unread  []byte  // taken from Conn but not yet handled
+	leadsTo *target // set once it is a tunnel whose requests the proxy reads
+	opened  time.Time
+	active  atomic.Int64 // when a byte last moved, as the time since opened
 }
 
 type clientKey struct{}
@@ -76,12 +77,15 @@ func (c *client) closeWhenIdle(limit time.Duration) {
 
 func (c *client) touch() { c.active.Store(int64(time.Since(c.opened))) }
 
-func (c *client) peek(limit time.Duration) (byte, error) {
+// peek waits for the next n bytes, and leaves them to be read.
+func (c *client) peek(n int, limit time.Duration) ([]byte, error) {
 	_ = c.SetReadDeadline(time.Now().Add(limit))
-	first := make([]byte, 1)
-	_, err := io.ReadFull(c.Conn, first)
-	c.unread = first
-	return first[0], err
+	more := make([]byte, max(0, n-len(c.unread)))
+	got, err := io.ReadFull(c.Conn, more)
+	if c.unread = append(c.unread, more[:got]...); err != nil {
+		return nil, err
+	}
+	return c.unread[:n], nil
 }
 
 func (c *client) Read(b []byte) (int, error) {
@@ -112,16 +116,22 @@ func (c *client) abort() {
 	c.Close()
 }
 
+// resetOnFailure is how a client that speaks no proxy protocol hears of one.
+func (c *client) resetOnFailure(err error) {
+	if err != nil {
+		resetOnClose(c.Conn)
+	}
+}
+
 // handoff is the listener through which net/http gets the clients that speak HTTP.
 type handoff struct {
-	addr    net.Addr
 	clients chan net.Conn
 	closed  chan struct{}
 	once    sync.Once
 }
 
-func newHandoff(addr net.Addr) *handoff {
-	return &handoff{addr: addr, clients: make(chan net.Conn), closed: make(chan struct{})}
+func newHandoff() *handoff {
+	return &handoff{clients: make(chan net.Conn), closed: make(chan struct{})}
 }
 
 func (h *handoff) put(c net.Conn) {
@@ -146,4 +156,4 @@ func (h *handoff) Close() error {
 	return nil
 }
 
-func (h *handoff) Addr() net.Addr { return h.addr }
+func (h *handoff) Addr() net.Addr { return &net.TCPAddr{} }

@@ -12,11 +12,8 @@ import (
 // headStart is how long one address is tried alone before the next joins in.
 const headStart = 250 * time.Millisecond
 
-// connect opens a tunnel's far end, if the policy permits it.
+// connect opens the far end of a tunnel whose name has been admitted.
 func (p *Proxy) connect(ctx context.Context, t target) (net.Conn, error) {
-	if err := p.checkName(ctx, t); err != nil {
-		return nil, err
-	}
 	via, err := p.chooseWay(ctx, "https", t)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/environ"
 )
 
 const (
@@ -13,39 +15,55 @@ const (
 	connectVerb = "__connect"
 )
 
-// Env returns the variables that lead the sandbox's programs to the proxy.
-// They are applied after all others.
-func (p *Proxy) Env(proxy netip.AddrPort, paddockInside string) []string {
-	var env []string
-	set := func(value string, names ...string) {
-		for _, name := range names {
-			env = append(env, name+"="+value)
-		}
-	}
+// javaOptions is read by every Java, whatever starts it.
+const javaOptions = "JAVA_TOOL_OPTIONS"
+
+// Env adds to a command's environment what leads its programs to the proxy, and makes them trust it.
+func (p *Proxy) Env(env environ.Env, proxy netip.AddrPort, paddockInside string) environ.Env {
 	base := "http://" + proxy.String()
 	if !p.shared() {
 		// ALL_PROXY is not a socks5 URL, on which Python's httpx fails at once.
-		set(base, "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
-		set("localhost,127.0.0.1,::1", "NO_PROXY", "no_proxy")
-		set("1", "NODE_USE_ENV_PROXY")
-		set(proxy.String(), proxyVariable)
+		env = setAll(env, base, "HTTP_PROXY", "ALL_PROXY", "http_proxy", "all_proxy").Set(proxyVariable, proxy.String())
 		if _, chosen := p.plan().Env.Set["GIT_SSH_COMMAND"]; !chosen {
-			set(sshCommand(paddockInside), "GIT_SSH_COMMAND")
+			env = env.Set("GIT_SSH_COMMAND", sshCommand(paddockInside))
 		}
 	}
-	if p.trust.bundle != "" {
-		set(p.trust.bundle, "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
-			"GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE")
+	// On a shared network HTTPS still passes the proxy, if that has keys to add.
+	if !p.shared() || p.authority != nil {
+		env = setAll(env, base, "HTTPS_PROXY", "https_proxy").Set("NODE_USE_ENV_PROXY", "1")
+		env = setAll(env, "localhost,127.0.0.1,::1", "NO_PROXY", "no_proxy")
 	}
 	for _, route := range p.routes {
-		set(base+route.prefix()+route.upstream.EscapedPath(), route.variable)
+		if route.variable != "" {
+			env = env.Set(route.variable, base+route.prefix()+route.upstream.EscapedPath())
+		}
 		for _, k := range route.keys {
-			if entry := k.variable + "=" + k.standIn; !slices.Contains(env, entry) {
-				env = append(env, entry)
+			if k.variable != "" {
+				env = env.Set(k.variable, k.StandIn)
 			}
 		}
 	}
+	return p.bundle.addTo(env)
+}
+
+func setAll(env environ.Env, value string, names ...string) environ.Env {
+	for _, name := range names {
+		env = env.Set(name, value)
+	}
 	return env
+}
+
+// addOptions puts options after those that a variable has already.
+func addOptions(env environ.Env, variable string, options ...string) environ.Env {
+	return env.Set(variable, strings.TrimSpace(env.Get(variable)+" "+strings.Join(options, " ")))
+}
+
+// quoteOption keeps a path with spaces in one piece, for Java and for Node.
+func quoteOption(option string) string {
+	if strings.ContainsAny(option, " \t'") {
+		return `"` + option + `"`
+	}
+	return option
 }
 
 // Scrub deals with the copies of secrets in other variables and in arguments.
@@ -66,7 +84,7 @@ func (p *Proxy) Scrub(values []string) []string {
 	for _, route := range p.routes {
 		for _, k := range route.keys {
 			if len(k.real) >= shortestSecret {
-				replace(k.real, k.standIn)
+				replace(k.real, k.StandIn)
 			}
 		}
 	}

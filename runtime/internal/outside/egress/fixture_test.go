@@ -3,6 +3,7 @@ package egress
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -70,6 +71,7 @@ func start(tb testing.TB, c Config, adjust ...func(*Proxy)) *fixture {
 	tb.Cleanup(f.Close)
 	f.lookup, f.dial = f.fakeLookup, f.fakeDial
 	f.ownAddresses = func() ([]netip.Addr, error) { return []netip.Addr{netip.MustParseAddr(ownAddress)}, nil }
+	f.hostsFile = func() string { return "" }
 	for _, change := range adjust {
 		change(f.Proxy)
 	}
@@ -137,7 +139,7 @@ func (f *fixture) saw(what string, record *[]string, want ...string) {
 // session is one raw connection to the proxy.
 type session struct {
 	testing.TB
-	*net.TCPConn
+	net.Conn
 	reader *bufio.Reader
 }
 
@@ -147,12 +149,12 @@ func open(tb testing.TB, address string) *session {
 	must(tb, err)
 	tb.Cleanup(func() { conn.Close() })
 	must(tb, conn.SetDeadline(time.Now().Add(patience)))
-	return &session{tb, conn.(*net.TCPConn), bufio.NewReader(conn)}
+	return &session{tb, conn, bufio.NewReader(conn)}
 }
 
 func (s *session) send(format string, args ...any) {
 	s.Helper()
-	_, err := fmt.Fprintf(s.TCPConn, format, args...)
+	_, err := fmt.Fprintf(s.Conn, format, args...)
 	must(s, err)
 }
 
@@ -232,6 +234,7 @@ func webServer(tb testing.TB, handle http.HandlerFunc) string {
 func tlsServer(tb testing.TB, handle http.HandlerFunc) (address, caFile string) {
 	server := httptest.NewUnstartedServer(handle)
 	server.Config.ErrorLog = silentLog()
+	server.EnableHTTP2, server.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	server.StartTLS()
 	tb.Cleanup(server.Close)
 	caFile = filepath.Join(tb.TempDir(), "ca.pem")
@@ -252,3 +255,5 @@ func must(tb testing.TB, err error) {
 		tb.Fatal(err)
 	}
 }
+
+func (s *session) CloseWrite() error { return closeWrite(s.Conn) }

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -35,7 +34,7 @@ func startKeyed(t *testing.T, toml string, handle http.HandlerFunc, env ...strin
 		Keys:    []policy.Key{testKey, {Env: "UNSET", Host: "unset.test"}},
 	})
 	f.leads("", server)
-	inside := environ.Env(f.Env(netip.MustParseAddrPort(f.address), "/bin/paddock"))
+	inside := f.Env(nil, netip.MustParseAddrPort(f.address), "/bin/paddock")
 	if all := strings.Join(inside, "\n"); strings.Contains(all, realKey) || strings.Contains(all, "UNSET") {
 		t.Fatalf("inside: %s", all)
 	}
@@ -220,16 +219,18 @@ func TestEventsAreNotHeldBack(t *testing.T) {
 	}
 }
 
+func webSocketEcho(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Authorization") != "Bearer "+realKey {
+		return
+	}
+	conn, _, _ := http.NewResponseController(w).Hijack()
+	defer conn.Close()
+	fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+	echo(conn)
+}
+
 func TestWebSocketUpgradeCarriesTheKey(t *testing.T) {
-	k := startKeyed(t, "", func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer "+realKey {
-			return
-		}
-		conn, _, _ := http.NewResponseController(w).Hijack()
-		defer conn.Close()
-		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		echo(conn)
-	})
+	k := startKeyed(t, "", webSocketEcho)
 	s := k.open()
 	if status, body := s.get(k.base, k.bearer()+"Connection: Upgrade\r\nUpgrade: websocket\r\n"); status != http.StatusSwitchingProtocols {
 		t.Fatalf("%d %s", status, body)
@@ -237,16 +238,16 @@ func TestWebSocketUpgradeCarriesTheKey(t *testing.T) {
 	s.echoes("frame")
 }
 
-func TestSharedNetworkLeavesOnlyKeys(t *testing.T) {
+func TestSharedNetworkNeedsTheProxyOnlyForKeys(t *testing.T) {
 	const shared = "network.shared = true"
 	k := startKeyed(t, shared, judge)
 	if _, body := k.open().get(k.base, k.bearer()); !strings.Contains(body, "key in") {
 		t.Errorf("got %q", body)
 	}
-	if status, _ := k.open().connect("example.com:443"); status != http.StatusForbidden {
-		t.Errorf("CONNECT: %d", status)
-	}
-	if plain := allowing(t, shared); plain.Needed() || !k.Needed() || plain.Env(netip.AddrPort{}, "") != nil {
+	k.resolves("intranet.test", "10.0.0.1")
+	k.leads("10.0.0.1:443", tcpServer(t, echo))
+	k.tunnel("intranet.test:443").echoes("unfiltered")
+	if plain := allowing(t, shared); plain.Needed() || !k.Needed() || plain.Env(nil, netip.AddrPort{}, "") != nil {
 		t.Error("only keys need the proxy")
 	}
 }
@@ -281,7 +282,7 @@ func TestBundleHoldsCertificatesOnly(t *testing.T) {
 	c := Config{Plan: planFor(t, fmt.Sprintf("network.ca = %q", ca)), RunHost: t.TempDir(), RunInside: "/run/x"}
 
 	must(t, os.WriteFile(ca, []byte("\ufeff"+strings.ReplaceAll(string(certificate)+private, "\n", "\r\n")), 0o600))
-	inside := environ.Env(start(t, c).Env(netip.AddrPort{}, ""))
+	inside := start(t, c).Env(nil, netip.AddrPort{}, "")
 	bundle, err := os.ReadFile(filepath.Join(c.RunHost, bundleName))
 	must(t, err)
 	if !bytes.HasPrefix(bundle, certificate) || bytes.Contains(bundle, []byte("PRIVATE")) || inside.Get("SSL_CERT_FILE") != "/run/x/ca.pem" {

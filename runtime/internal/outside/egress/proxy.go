@@ -5,6 +5,7 @@ package egress
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -25,7 +26,11 @@ type Config struct {
 	Plan    *policy.Plan
 	HostEnv []string
 	// Keys are the tokens to keep outside. Those unset in HostEnv are skipped.
-	Keys []policy.Key
+	Keys        []policy.Key
+	Credentials []Credential
+	Intercepts  []Intercept
+	// CAVariables are further variables that name a file of roots, outside and inside.
+	CAVariables []string
 	// HostLoopback says that Serve's listener is on the host's loopback, where
 	// other users can connect to it.
 	HostLoopback bool
@@ -59,14 +64,20 @@ type Proxy struct {
 	lookup       func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dial         func(ctx context.Context, network, address string) (net.Conn, error)
 	ownAddresses func() ([]netip.Addr, error)
+	hostsFile    func() string
 
 	company    *companyProxy
 	trust      *trust
 	routes     []*keyRoute
-	transports func() transports
+	intercepts []intercept
+	authority  *authority // nil where no TLS is ended
+	bundle     *bundle
+	transports func() map[way]*http.Transport
+	web        func() *handoff
 }
 
-// New prepares a proxy. It touches files only when a custom CA is configured.
+// New prepares a proxy. It makes an authority only for a key or a request rule, and writes files
+// only for that or for a custom CA.
 func New(c Config) (*Proxy, error) {
 	p := &Proxy{
 		config: c,
@@ -80,24 +91,60 @@ func New(c Config) (*Proxy, error) {
 		lookup:       net.DefaultResolver.LookupNetIP,
 		dial:         new(net.Dialer).DialContext,
 		ownAddresses: interfaceAddresses,
+		hostsFile:    readHosts,
 		company:      newCompanyProxy(c.HostEnv),
 	}
 	p.live.Store(c.Plan)
 	var err error
-	if p.routes, err = newKeyRoutes(c.Keys, c.HostEnv); err != nil {
+	if p.routes, err = newKeyRoutes(c.Keys, c.Credentials, c.HostEnv); err != nil {
 		return nil, err
+	}
+	for _, i := range c.Intercepts {
+		at, ok := parsePlace(i.URL)
+		if !ok {
+			return nil, fmt.Errorf("%q is not an http or https URL", i.URL)
+		}
+		p.intercepts = append(p.intercepts, intercept{i, at})
 	}
 	if p.trust, err = newTrust(c); err != nil {
 		return nil, err
 	}
-	p.transports = sync.OnceValue(p.newTransports)
+	if hosts := p.secureHosts(); len(hosts) > 0 {
+		if p.authority, err = newAuthority(hosts); err != nil {
+			return nil, err
+		}
+	}
+	if p.bundle, err = writeBundle(c, p.trust.custom, p.authority); err != nil {
+		return nil, err
+	}
+	p.transports, p.web = sync.OnceValue(p.newTransports), sync.OnceValue(p.startHTTP)
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p, nil
 }
 
+// secureHosts lists the hosts whose TLS the proxy may have to end.
+func (p *Proxy) secureHosts() []string {
+	var hosts []string
+	if !p.shared() {
+		hosts = p.plan().RequestHosts()
+	}
+	add := func(at place) {
+		if at.upstream.Scheme == "https" {
+			hosts = append(hosts, at.target.host)
+		}
+	}
+	for _, route := range p.routes {
+		add(route.place)
+	}
+	for _, i := range p.intercepts {
+		add(i.place)
+	}
+	return hosts
+}
+
 // Needed reports whether the sandbox has any use for Serve.
 func (p *Proxy) Needed() bool {
-	return !p.shared() || len(p.routes) > 0
+	return !p.shared() || len(p.routes) > 0 || len(p.intercepts) > 0
 }
 
 func (p *Proxy) shared() bool { return p.config.Plan.Network.Shared }
@@ -109,6 +156,11 @@ func (p *Proxy) SetPlan(plan *policy.Plan) error {
 	if plan.Network.Shared != p.shared() {
 		return errors.New("network.shared cannot change during a run; start a new one")
 	}
+	for _, host := range plan.RequestHosts() {
+		if !p.shared() && !p.authority.covers(host) {
+			return fmt.Errorf("a request rule for %s needs a new run, since this run's certificate authority cannot vouch for that host; the whole host can be allowed now", host)
+		}
+	}
 	p.live.Store(plan)
 	return nil
 }
@@ -119,28 +171,24 @@ func (p *Proxy) Close() { p.cancel() }
 // Serve speaks CONNECT, plain HTTP, SOCKS5 and the key routes on l. It blocks
 // until l or the proxy is closed.
 func (p *Proxy) Serve(l net.Listener) {
-	queue := newHandoff(l.Addr())
-	defer queue.Close()
-	startHTTP := sync.OnceFunc(func() { go func() { _ = p.httpServer().Serve(queue) }() })
 	p.accept(l, p.bounds.idle, func(c *client) {
 		if p.config.HostLoopback && !fromOwnUser(c.Conn) {
 			c.Close()
 			return
 		}
-		switch first, err := c.peek(p.bounds.handshake); {
+		switch first, err := c.peek(1, p.bounds.handshake); {
 		case err != nil:
 			c.Close()
-		case first == socksVersion:
+		case first[0] == socksVersion:
 			p.serveSOCKS(c)
 		default:
-			startHTTP()
-			queue.put(c)
+			p.web().put(c)
 		}
 	})
 }
 
 // Relay joins each connection to l with one from dial, and blocks like Serve.
-// Database pools keep silent connections for days, so there is no idle limit.
+// There is no idle limit.
 func (p *Proxy) Relay(l net.Listener, dial func(context.Context) (net.Conn, error)) {
 	p.accept(l, 0, func(c *client) {
 		ctx, cancel := context.WithTimeout(c.ctx, p.bounds.handshake)
@@ -154,15 +202,20 @@ func (p *Proxy) Relay(l net.Listener, dial func(context.Context) (net.Conn, erro
 	})
 }
 
-func (p *Proxy) httpServer() *http.Server {
-	return &http.Server{
+// startHTTP returns the way in for the clients that speak HTTP.
+func (p *Proxy) startHTTP() *handoff {
+	server := &http.Server{
 		Handler:           http.HandlerFunc(p.serveHTTP),
 		MaxHeaderBytes:    p.bounds.headerBytes,
 		ReadHeaderTimeout: p.bounds.handshake,
 		IdleTimeout:       p.bounds.keepAlive,
 		ErrorLog:          silentLog(),
-		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return withClient(ctx, c.(*client)) },
+		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return withClient(ctx, clientOf(c)) },
 	}
+	queue := newHandoff()
+	context.AfterFunc(p.ctx, func() { queue.Close() })
+	go func() { _ = server.Serve(queue) }()
+	return queue
 }
 
 // silentLog keeps net/http off the terminal, which belongs to the command.

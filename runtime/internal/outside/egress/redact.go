@@ -3,10 +3,12 @@ package egress
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -19,7 +21,7 @@ const shortestSecret = 12
 type redactor [][]byte
 
 func (r redactor) with(secret string) redactor {
-	if len(secret) < shortestSecret {
+	if len(secret) < shortestSecret || slices.ContainsFunc(r, func(known []byte) bool { return string(known) == secret }) {
 		return r
 	}
 	return append(r, []byte(secret))
@@ -82,7 +84,8 @@ func (r redactor) response(response *http.Response) {
 	r.header(response.Header)
 	response.Status = r.text(response.Status)
 	if len(r) > 0 && response.StatusCode != http.StatusSwitchingProtocols {
-		response.Body = &redactingBody{ReadCloser: response.Body, secrets: r}
+		framed := strings.HasPrefix(response.Header.Get("Content-Type"), "application/grpc")
+		response.Body = &redactingBody{ReadCloser: response.Body, secrets: r, framed: framed}
 	}
 }
 
@@ -91,6 +94,8 @@ func (r redactor) response(response *http.Response) {
 type redactingBody struct {
 	io.ReadCloser
 	secrets redactor
+	framed  bool // gRPC, whose messages have no last character to wait for
+	frames  frames
 	ready   bytes.Buffer
 	held    []byte
 	err     error
@@ -103,7 +108,7 @@ func (b *redactingBody) Read(p []byte) (int, error) {
 		b.held = append(b.held, p[:n]...)
 		b.secrets.blank(b.held)
 		settled := len(b.held)
-		if !errors.Is(b.err, io.EOF) {
+		if whole := b.framed && b.frames.endAfter(p[:n]); !whole && !errors.Is(b.err, io.EOF) {
 			settled -= b.secrets.unsettled(b.held)
 		}
 		b.ready.Write(b.held[:settled])
@@ -113,6 +118,26 @@ func (b *redactingBody) Read(p []byte) (int, error) {
 		return 0, b.err
 	}
 	return b.ready.Read(p)
+}
+
+// frames follows gRPC's messages: a flag, four bytes of length, and that many more.
+type frames struct {
+	header []byte
+	left   int
+}
+
+// endAfter takes the next bytes of the stream, and reports whether a message ends with them.
+func (f *frames) endAfter(b []byte) bool {
+	const headerSize = 5
+	for len(b) > 0 {
+		if f.left > 0 {
+			n := min(f.left, len(b))
+			f.left, b = f.left-n, b[n:]
+		} else if f.header, b = append(f.header, b[0]), b[1:]; len(f.header) == headerSize {
+			f.header, f.left = f.header[:0], int(binary.BigEndian.Uint32(f.header[1:]))
+		}
+	}
+	return f.left == 0 && len(f.header) == 0
 }
 
 // redactingWriter covers the headers of 1xx responses, which bypass response.

@@ -31,8 +31,7 @@ func (r *refusal) Error() string {
 	return text
 }
 
-// judge is the one place where something is refused. It calls decide until that permits, or
-// Config.Refused lets the refusal stand.
+// judge calls decide until that permits, or Config.Refused lets the refusal stand.
 func (p *Proxy) judge(ctx context.Context, target string, decide func() policy.Decision) error {
 	for {
 		d := decide()
@@ -43,6 +42,13 @@ func (p *Proxy) judge(ctx context.Context, target string, decide func() policy.D
 			return &refusal{target, d}
 		}
 	}
+}
+
+// refuse is judge for a built-in rule, which no plan changes.
+func (p *Proxy) refuse(ctx context.Context, target, rule string) error {
+	d := builtInDenial(rule, "")
+	p.askAgain(ctx, target, d)
+	return &refusal{target, d}
 }
 
 func (p *Proxy) askAgain(ctx context.Context, target string, d policy.Decision) bool {

@@ -43,27 +43,28 @@ func (r socksReply) send(w io.Writer) {
 }
 
 func (p *Proxy) serveSOCKS(c *client) {
-	defer c.Close()
 	t, err := readSOCKSRequest(c, c)
 	if err != nil {
 		var reply socksReply
 		if errors.As(err, &reply) {
 			reply.send(c)
 		}
+		c.Close()
 		return
 	}
-	var refused *refusal
-	switch peer, err := p.connect(c.ctx, t); {
-	case err == nil:
-		socksSucceeded.send(c)
-		c.join(peer)
-	case errors.As(err, &refused):
-		socksNotAllowed.send(c)
-	case errors.Is(err, syscall.ECONNREFUSED):
-		socksRefused.send(c)
-	default:
-		socksUnreachable.send(c)
-	}
+	p.tunnel(c, t, func(err error) {
+		var refused *refusal
+		switch {
+		case err == nil:
+			socksSucceeded.send(c)
+		case errors.As(err, &refused):
+			socksNotAllowed.send(c)
+		case errors.Is(err, syscall.ECONNREFUSED):
+			socksRefused.send(c)
+		default:
+			socksUnreachable.send(c)
+		}
+	})
 }
 
 // readSOCKSRequest answers the greeting and reads exactly one request.

@@ -8,26 +8,21 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
 )
 
-const (
-	bundleName    = "ca.pem"
-	largestBundle = 4 << 20
-)
+const largestBundle = 4 << 20
 
-// trust is the user's certificate authorities on top of the system's.
+// trust is the user's certificate authorities on top of the system's. The run's own is not among them.
 type trust struct {
-	bundle string                // path inside; empty without a custom CA
+	custom []byte                // PEM
 	roots  func() *x509.CertPool // nil stands for the system's alone
 }
 
 // newTrust collects network.ca and the authorities that the user's tools
-// already trust by way of the environment, and writes them out for the tools
-// inside.
+// already trust by way of the environment.
 func newTrust(c Config) (*trust, error) {
 	var custom []byte
 	if path := c.Plan.Network.CA; path != "" {
@@ -38,7 +33,7 @@ func newTrust(c Config) (*trust, error) {
 	}
 	system := systemBundle()
 	seen := []string{"", system}
-	for _, name := range []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"} {
+	for _, name := range append([]string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}, c.CAVariables...) {
 		if path := getenv(c.HostEnv, name); !slices.Contains(seen, path) {
 			seen = append(seen, path)
 			// The tools themselves carry on when such a file is missing.
@@ -49,24 +44,14 @@ func newTrust(c Config) (*trust, error) {
 	if len(custom) == 0 {
 		return &trust{roots: func() *x509.CertPool { return nil }}, nil
 	}
-	t := &trust{roots: sync.OnceValue(func() *x509.CertPool {
+	return &trust{custom: custom, roots: sync.OnceValue(func() *x509.CertPool {
 		pool, err := x509.SystemCertPool()
 		if err != nil {
 			pool = x509.NewCertPool()
 		}
 		pool.AppendCertsFromPEM(custom)
 		return pool
-	})}
-	if c.RunHost == "" {
-		return t, nil
-	}
-	// Most tools take one file, in place of the system's.
-	standard, _ := os.ReadFile(system)
-	if err := os.WriteFile(filepath.Join(c.RunHost, bundleName), slices.Concat(custom, standard), 0o644); err != nil {
-		return nil, fmt.Errorf("writing the CA bundle: %w", err)
-	}
-	t.bundle = filepath.Join(c.RunInside, bundleName)
-	return t, nil
+	})}, nil
 }
 
 func systemBundle() string {

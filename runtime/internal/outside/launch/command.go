@@ -18,10 +18,9 @@ import (
 
 // prepareCommand settles the command line and environment, and writes the agent's config.
 func (r *Run) prepareCommand(context.Context) error {
-	proxyEnv := r.network.Env
-	r.argv, r.env = r.draft.Site.Config.Command, r.draft.Environment().With(proxyEnv...)
+	r.argv, r.env = r.draft.Site.Config.Command, r.network.Env(r.draft.Environment(), r.draft)
 	if r.draft.Agent != "" {
-		setup, err := agent.Prepare(agent.Request{Launch: r.draft.AgentLaunch(), Plan: r.Plan(), ProxyEnv: proxyEnv, Paddock: r.draft.PaddockInside()})
+		setup, err := agent.Prepare(agent.Request{Launch: r.draft.AgentLaunch(), Plan: r.Plan(), ProxyEnv: r.network.Env(nil, r.draft), Paddock: r.draft.PaddockInside()})
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 func (r *Run) openNetwork(context.Context) (err error) {
 	if r.network, err = network.Open(r.draft, r.init.Namespaces, r.init.Process.PID(), r.netRefused); err == nil {
 		r.onRelease(func() error { r.network.Proxy.Close(); return nil })
+		r.whileInitBuilds(r.network.Proxy.WriteJavaStore)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
@@ -22,8 +23,6 @@ const firstProxyPort = 28317
 // Network is how one sandbox's traffic gets out and in.
 type Network struct {
 	Proxy *egress.Proxy
-	// Env points programs at the proxy.
-	Env []string
 
 	// isolated is set with a network namespace, where init opens the listeners.
 	isolated bool
@@ -63,8 +62,12 @@ func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(
 		n.address = loopback(listener.Addr().(*net.TCPAddr).Port)
 		go n.Proxy.Serve(listener)
 	}
-	n.Env = n.Proxy.Env(n.address, d.PaddockInside())
 	return n, nil
+}
+
+// Env adds to an environment what points programs at the proxy.
+func (n *Network) Env(env environ.Env, d *draft.Draft) environ.Env {
+	return n.Proxy.Env(env, n.address, d.PaddockInside())
 }
 
 // WithholdKeys takes copies of the kept keys out of the plan, which the sandbox can read, and names the keys that only env.set gives.
@@ -96,6 +99,7 @@ func (n *Network) AddTo(setup *wire.Setup) {
 		case !address.IsValid():
 		case n.isolated:
 			setup.Listen = append(setup.Listen, address.String())
+		case address != n.address && n.Proxy.Screens(address): // only by way of the proxy
 		default:
 			setup.Reachable = append(setup.Reachable, address.String())
 			setup.Landlock.Ports = append(setup.Landlock.Ports, address.Port())
@@ -110,14 +114,11 @@ func (n *Network) Serve(client *initctl.Client, files []*os.File) error {
 		if err != nil {
 			return err
 		}
-		address := listener.Addr().String()
-		if address == n.address.String() {
+		if listener.Addr().String() == n.address.String() {
 			go n.Proxy.Serve(listener)
-			continue
+		} else {
+			go n.Proxy.ServeLoopback(listener)
 		}
-		go n.Proxy.Relay(listener, func(ctx context.Context) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", address)
-		})
 	}
 	// Without a network namespace, a server inside is on the host's loopback already.
 	if !n.isolated {
