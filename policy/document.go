@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/plaintext"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy/internal/flattoml"
 )
@@ -64,7 +65,7 @@ func Parse(file string, data []byte) (*Document, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s: a policy may be 1 MiB at most; name folders or use wildcards in place of long lists", printable.Text(file))
 	}
-	text := flattoml.Decode(data)
+	text := plaintext.Decode(data)
 	p := parser{doc: &Document{file: file, text: string(text)}}
 	entries, syntax := flattoml.Read(text)
 	// The version comes first, because a newer file's other errors would mislead.

@@ -104,6 +104,29 @@ func (f *Facts) placeTeam(team map[string]Member) map[string]Member {
 	return placed
 }
 
+// Players maps each role of the team to its agent, if it names one.
+func (p *Policy) Players() map[string]string {
+	players := map[string]string{}
+	for role, m := range p.Team {
+		players[role] = m.Agent
+	}
+	return players
+}
+
+// PostureFor says what a run's --posture means for a task of a role: nothing, where the role's own is as strict.
+func (p *Policy) PostureFor(role string, flag Action) Action {
+	var own Action
+	for _, d := range p.Layers {
+		if s := d.roles[role]; s != nil {
+			own = cmp.Or(s.posture, own)
+		}
+	}
+	if flag == "" || own != "" && own.strictness() >= flag.strictness() {
+		return ""
+	}
+	return flag
+}
+
 // brief finds a brief from outside the project, which would show that file to the model.
 func (c *comparison) brief() {
 	role, f := c.upper.policy.Role, c.upper.facts

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors"
@@ -58,11 +60,9 @@ func addStrictFlag(cmd *cobra.Command, cfg *sandbox.Config) {
 	cmd.Flags().BoolVar(&cfg.Strict, "strict", false, "refuse to start unless every protection is enforced")
 }
 
-// runOptions are the flags of a launch that the library has no part in.
-type runOptions struct{ report string }
-
 // addRunFlags adds the flags of every verb that launches a command.
-func addRunFlags(cmd *cobra.Command, cfg *sandbox.Config, options *runOptions) {
+func addRunFlags(cmd *cobra.Command, cfg *sandbox.Config) {
+	cfg.Stderr, cfg.RelaySignals = os.Stderr, true
 	addPolicyFlags(cmd, cfg)
 	addStrictFlag(cmd, cfg)
 	flags := cmd.Flags()
@@ -70,7 +70,17 @@ func addRunFlags(cmd *cobra.Command, cfg *sandbox.Config, options *runOptions) {
 	flags.DurationVar(&cfg.Timeout, "timeout", 0, "end the sandbox after this `DURATION`, such as 30m, and exit 124")
 	flags.StringVar(&cfg.Name, "name", "", "the `NAME` for ps, exec, stop and log")
 	flags.StringVar(&cfg.Control, "control", "", "also serve the status and probe endpoint on this `SOCKET`")
-	flags.StringVar(&options.report, "report", "", "write the run's JSON report to this `FILE`")
+	flags.StringVar(&cfg.Report, "report", "", "write the run's JSON report to this `FILE`")
+}
+
+// changedFlagBut names a flag that was given and is not one of these, or is "".
+func changedFlagBut(cmd *cobra.Command, allowed ...string) (name string) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if !slices.Contains(allowed, flag.Name) {
+			name = flag.Name
+		}
+	})
+	return name
 }
 
 func oneOf(words ...string) cobra.CompletionFunc {

@@ -30,9 +30,14 @@ you were shown. Applying is refused if the file has changed since.`,
 		Example: `  paddock proposals list
   paddock proposals show 5e1c09ab
   paddock proposals apply 5e1c09ab`,
-		Args:              cobra.NoArgs,
-		PersistentPreRunE: notInside,
-		RunE:              v.list,
+		Args: cobra.NoArgs,
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Name() == "apply" || cmd.Name() == "drop" {
+				return notInside(cmd, args)
+			}
+			return nil
+		},
+		RunE: v.list,
 	}
 	addProjectFlag(cmd, &v.cfg)
 	cmd.PersistentFlags().BoolVar(&v.asJSON, "json", false, "print JSON")
@@ -54,8 +59,15 @@ you were shown. Applying is refused if the file has changed since.`,
 	return cmd
 }
 
+func (v *proposalVerbs) pending(cmd *cobra.Command) ([]sandbox.Proposal, error) {
+	if inside, _ := sandbox.Inside(""); inside != nil {
+		return inside.Proposals(cmd.Context())
+	}
+	return sandbox.Proposals(v.cfg)
+}
+
 func (v *proposalVerbs) list(cmd *cobra.Command, _ []string) error {
-	pending, err := sandbox.Proposals(v.cfg)
+	pending, err := v.pending(cmd)
 	if err != nil {
 		return err
 	}
@@ -81,7 +93,7 @@ func (v *proposalVerbs) onOne(name, short string, act func(sandbox.Proposal) (st
 	return &cobra.Command{
 		Use: name + " ID", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: v.complete,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			pending, err := sandbox.Proposals(v.cfg)
+			pending, err := v.pending(cmd)
 			if err != nil {
 				return err
 			}
@@ -102,9 +114,9 @@ func (v *proposalVerbs) onOne(name, short string, act func(sandbox.Proposal) (st
 	}
 }
 
-func (v *proposalVerbs) complete(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+func (v *proposalVerbs) complete(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 	if len(args) == 0 {
-		pending, _ := sandbox.Proposals(v.cfg)
+		pending, _ := v.pending(cmd)
 		for _, p := range pending {
 			ids = append(ids, p.ID+"\t"+printable.Text(p.Path))
 		}

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/roster"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
@@ -14,7 +17,7 @@ import (
 func init() { register(newPsCommand) }
 
 func newPsCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, onlyRoles bool
 	cmd := &cobra.Command{
 		Use:     "ps",
 		Short:   "List your running sandboxes",
@@ -25,6 +28,15 @@ func newPsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			roles, err := sandbox.Roles(sandbox.Config{})
+			switch {
+			case err != nil:
+				return err
+			case onlyRoles && asJSON:
+				return printJSON(cmd, roles)
+			case onlyRoles:
+				return printRoles(cmd, roles)
+			}
 			if asJSON {
 				return printJSON(cmd, list)
 			}
@@ -34,11 +46,20 @@ func newPsCommand() *cobra.Command {
 				fmt.Fprintf(table, "%s\t%d\t%v\t%s\t%s\t%s\n", live.Name, live.PID, time.Since(live.Started).Round(time.Second),
 					cell(live.Role), cell(live.Program), cell(live.Project))
 			}
-			return table.Flush()
+			return cmp.Or(table.Flush(), printRoles(cmd, roles))
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&onlyRoles, "roles", false, "list only the roles of teams, with their tasks")
 	return cmd
+}
+
+func printRoles(cmd *cobra.Command, roles []sandbox.Role) error {
+	if len(roles) == 0 {
+		return nil
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "\n%s\n", strings.Join(roster.Lines(roles, time.Now()), "\n"))
+	return err
 }
 
 // cell makes text safe for a table, where an empty cell would shift the columns for awk.

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/reportfile"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
@@ -14,7 +13,7 @@ func init() { register(newRunCommand) }
 
 func newRunCommand() *cobra.Command {
 	var cfg sandbox.Config
-	var options runOptions
+	var detached bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run an agent or any command in the sandbox",
@@ -31,36 +30,35 @@ refused or failed, 126 if the command cannot be run and 127 if it is not found.`
 		Args:                  needArgs(1, "name the command to run, such as `paddock run -- claude`"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg.Command, cfg.Stdin, cfg.Stdout = args, os.Stdin, os.Stdout
-			report, err := launch(cmd, cfg, options)
-			if err != nil || report.ExitCode == 0 {
+			if detached {
+				name, err := sandbox.Detach(cmd.Context(), cfg)
+				if err == nil {
+					fmt.Fprintf(cmd.ErrOrStderr(), "paddock: %s is running (paddock attach %[1]s, paddock stop %[1]s)\n", name)
+					fmt.Fprintln(cmd.OutOrStdout(), name)
+				}
 				return err
 			}
-			return exitCode(report.ExitCode)
+			box, err := sandbox.Start(cmd.Context(), cfg)
+			if err != nil {
+				return err
+			}
+			report, err := box.Wait()
+			// A sandbox that broke has said so itself.
+			if err != nil && report.Failure == "" {
+				return err
+			}
+			return exitWith(report.ExitCode)
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
-	addRunFlags(cmd, &cfg, &options)
+	addRunFlags(cmd, &cfg)
+	cmd.Flags().BoolVar(&detached, "detach", false, "print the run's name and go on without this terminal; see attach")
 	return cmd
 }
 
-// launch runs a sandbox to its end, standing in for its command. Stdin and Stdout are the caller's to set.
-func launch(cmd *cobra.Command, cfg sandbox.Config, options runOptions) (*sandbox.Report, error) {
-	if cfg.Timeout < 0 {
-		return nil, errors.New("--timeout must be positive, such as 30m")
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
 	}
-	if cfg.Stderr == nil {
-		cfg.Stderr = os.Stderr
-	}
-	cfg.RelaySignals = true
-	file, err := reportfile.Open(options.report)
-	if err != nil {
-		return nil, err
-	}
-	box, err := sandbox.Start(cmd.Context(), cfg)
-	if err != nil {
-		return nil, errors.Join(err, file.Refused(err))
-	}
-	// A sandbox that broke has said so, and its report has status 125.
-	report, _ := box.Wait()
-	return report, file.Write(report)
+	return exitCode(code)
 }

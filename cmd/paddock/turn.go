@@ -1,15 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/turn"
 	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
@@ -18,8 +17,8 @@ func init() { register(newTurnCommand) }
 
 func newTurnCommand() *cobra.Command {
 	var cfg sandbox.Config
-	var options runOptions
-	var request turn.Request
+	var request sandbox.TurnRequest
+	var stream bool
 	cmd := &cobra.Command{
 		Use:   "turn " + strings.Join(projectors.Projected(), "|") + " [flags] PROMPT [-- AGENT-ARG...]",
 		Short: "Run one headless turn of an agent and print its result",
@@ -47,31 +46,28 @@ A failed turn exits 1, or with the status that "paddock run" would give.`,
 			if cmd.Flags().Changed("resume") && request.Resume == "" {
 				return errors.New("--resume is empty; give it the conversation_id of an earlier turn")
 			}
-			if request.Prompt == "-" {
-				prompt, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), turn.MaxPrompt+1))
-				if err != nil {
-					return fmt.Errorf("reading the prompt: %w", err)
-				}
-				request.Prompt = string(prompt)
-			}
-			code, err := turn.Run(request, func(argv []string, stdin io.Reader, stdout *os.File) (turn.Ending, error) {
-				cfg.Agent, cfg.Command, cfg.Stdin, cfg.Stdout = request.Agent, argv, stdin, stdout
-				report, err := launch(cmd, cfg, options)
-				if err != nil {
-					return turn.Ending{}, err
-				}
-				return turn.Ending{ExitCode: report.ExitCode, TimedOut: report.TimedOut}, nil
-			}, cmd.OutOrStdout())
-			if err != nil || code == 0 {
+			var err error
+			if request.Prompt, err = argumentOrStdin(cmd, request.Prompt, sandbox.MaxPrompt); err != nil {
 				return err
 			}
-			return exitCode(code)
+			if stream {
+				request.Observe = func(event []byte) {
+					fmt.Fprintf(cmd.OutOrStdout(), "{\"agent\":%q,\"event\":%s}\n", request.Agent, event)
+				}
+			}
+			result, _, err := sandbox.Turn(cmd.Context(), cfg, request)
+			if err != nil {
+				return err
+			}
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetEscapeHTML(false)
+			return cmp.Or(encoder.Encode(result), exitWith(result.ExitCode))
 		},
 	}
-	addRunFlags(cmd, &cfg, &options)
+	addRunFlags(cmd, &cfg)
 	flags := cmd.Flags()
 	flags.StringVar(&request.Resume, "resume", "", "continue the conversation with this `ID`, under the current policy")
-	flags.BoolVar(&request.Stream, "stream", false, `first print each of the agent's events, as {"agent", "event"}`)
+	flags.BoolVar(&stream, "stream", false, `first print each of the agent's events, as {"agent", "event"}`)
 	flags.Bool("json", true, "print JSON, as it always does")
 	_ = flags.MarkHidden("agent")
 	return cmd

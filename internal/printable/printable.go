@@ -31,3 +31,17 @@ func Text(s string) string {
 }
 
 func unprintable(r rune) bool { return !strconv.IsPrint(r) }
+
+// Lines is Text for each line of s. It keeps tabs.
+func Lines(s string) string {
+	var b strings.Builder
+	for s != "" {
+		end := strings.IndexAny(s, "\n\t")
+		if end < 0 {
+			return b.String() + Text(s)
+		}
+		b.WriteString(Text(s[:end]) + s[end:end+1])
+		s = s[end+1:]
+	}
+	return b.String()
+}

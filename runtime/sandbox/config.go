@@ -41,6 +41,8 @@ type Config struct {
 	Name string
 	// Control is a path for a further socket with the status and probe routes.
 	Control string
+	// Report is a file that gets the [Report] as JSON, when [Sandbox.Wait] returns or the launch is refused.
+	Report string
 
 	// Env stands for the host's environment; nil is the caller's. The policy picks what the command gets.
 	Env []string

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/live"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/site"
@@ -45,6 +47,11 @@ func Proposals(cfg Config) ([]Proposal, error) {
 		list[i].Diff, list[i].Obstacle = p.Review()
 	}
 	return list, err
+}
+
+// Proposals lists, for the orchestrator alone, those for the files that it may write. They cannot be applied or dropped inside.
+func (e *Enclosure) Proposals(ctx context.Context) ([]Proposal, error) {
+	return control.Call[[]Proposal](ctx, filepath.Join(e.dir, draft.InsideSocket), live.RouteProposals, struct{}{})
 }
 
 // Apply replaces the file atomically, unless it has changed since it was proposed.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/launch"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/team"
 )
 
 // ReportVersion is the format of the reports that this release writes.
@@ -40,6 +41,8 @@ type Report struct {
 	// DenialsOmitted counts the refusals for which Denials had no room.
 	DenialsOmitted int64      `json:"denials_omitted"`
 	Gate           GateResult `json:"gate"`
+	// Tasks are those that the run delegated, without their replies.
+	Tasks []Task `json:"tasks,omitempty"`
 }
 
 func newReport(o *launch.Outcome) *Report {
@@ -50,7 +53,7 @@ func newReport(o *launch.Outcome) *Report {
 		PeakMemoryBytes: o.PeakMemoryBytes, CPUSeconds: o.CPUSeconds,
 		Fence: o.Fence, Protections: o.Protections,
 		Denials: each(o.Denials, newDenial), DenialsOmitted: o.DenialsOmitted,
-		Gate: newGateResult(o.Gate),
+		Gate: newGateResult(o.Gate), Tasks: each(o.Tasks, func(t team.Result) Task { return Task(t) }),
 	}
 	if o.Failure != nil {
 		report.Failure = o.Failure.Error()

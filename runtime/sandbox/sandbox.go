@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"syscall"
 
 	"github.com/paddock-sandbox/paddock/policy"
@@ -10,17 +12,27 @@ import (
 )
 
 // Sandbox is a running sandbox. Its methods are safe for concurrent use.
-type Sandbox struct{ run *launch.Run }
+type Sandbox struct {
+	run  *launch.Run
+	wait func() (*Report, error)
+}
 
 // Start builds a sandbox, checks its fence and starts the command. An error means
 // that nothing was run; a command that cannot be found is in the [Report], as status 127.
 // When ctx ends the sandbox is stopped. Call [Sandbox.Wait] for the outcome.
 func Start(ctx context.Context, cfg Config) (*Sandbox, error) {
-	run, err := launch.Start(ctx, site.Config(cfg))
+	file, err := openReport(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &Sandbox{run}, nil
+	run, err := launch.Start(ctx, site.Config(cfg))
+	if err != nil {
+		return nil, writeRefusal(file, err)
+	}
+	return &Sandbox{run, sync.OnceValues(func() (*Report, error) {
+		report, err := writeReport(file, run.Wait())
+		return report, cmp.Or(run.Wait().Failure, err)
+	})}, nil
 }
 
 // Plan returns what [Start] would enforce on this host. It tries the kernel's features, and runs no command.
@@ -35,11 +47,9 @@ func (s *Sandbox) Plan() *policy.Plan { return s.run.Plan() }
 
 // Wait returns when the command and everything it started have ended, the gate
 // has run and all output is written. There is always a report. A command's failure
-// is in it; the error is for a sandbox that broke, as when its broker was killed.
-func (s *Sandbox) Wait() (*Report, error) {
-	outcome := s.run.Wait()
-	return newReport(outcome), outcome.Failure
-}
+// is in it; the error is for a sandbox that broke, as when its broker was killed,
+// or else for a Config.Report that could not be written.
+func (s *Sandbox) Wait() (*Report, error) { return s.wait() }
 
 // Signal sends a signal to the command.
 func (s *Sandbox) Signal(signal syscall.Signal) error { return s.run.Signal(signal) }

@@ -7,6 +7,7 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/initproc"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/probe"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/detach"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 )
@@ -18,4 +19,6 @@ func init() {
 	probe.Dispatch()
 	egress.Dispatch()
 	cgroup.Dispatch()
+	detach.Dispatch()
+	dispatchDetached()
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Kind is the type of a value.
@@ -49,14 +47,6 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
 const maxKeyDepth = 8
-
-// Decode turns a file as editors save it (a byte order mark, UTF-16, any line ending) into plain text.
-func Decode(data []byte) []byte {
-	// These decoders replace what they cannot read, and never fail.
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-}
 
 type reader struct {
 	newlines []int

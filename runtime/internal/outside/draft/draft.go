@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/site"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/team"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/toolchain"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -56,6 +57,8 @@ type Draft struct {
 	Repo  *gitrepo.Repo
 	Tools toolchain.Needs
 	Needs agent.Needs
+	// Skills are those that the role names.
+	Skills []team.Skill
 }
 
 // Read finds the project and loads its policy. It fails if that is bad or untrusted.
@@ -127,7 +130,11 @@ func (d *Draft) hostFacts(kernel policy.Host) (policy.Facts, error) {
 			return facts, err
 		}
 	}
-	facts.System = slices.Concat(facts.System, d.Tools.Read, d.Needs.Read, []string{d.Binary, d.Layout.Run.Inside})
+	skills, err := d.findSkills()
+	if err != nil {
+		return facts, err
+	}
+	facts.System = slices.Concat(facts.System, skills, d.Tools.Read, d.Needs.Read, []string{d.Binary, d.Layout.Run.Inside})
 	facts.Protected = append(facts.Protected, d.Needs.Protected...)
 	facts.Secrets = append(host.Spare(d.Site.Project.Root, <-secrets, view.ListHost), d.Tools.Secrets...)
 	facts.Hosts = d.Needs.Hosts

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/team"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -35,6 +36,7 @@ type Outcome struct {
 	Denials        []denial.Entry
 	DenialsOmitted int64
 	Gate           gate.Result
+	Tasks          []team.Result
 }
 
 func fenceState(plan *policy.Plan) string {

@@ -23,7 +23,7 @@ func (r *Run) claimName(context.Context) error {
 	r.onRelease(use.Close)
 	entry, err := s.Dirs.Claim(state.Record{
 		Name: r.draft.Name, PID: os.Getpid(), Project: s.Project.Root, Role: r.Plan().Role, Program: strings.Join(s.Config.Command[:min(len(s.Config.Command), 1)], ""),
-		Started: r.started, Temp: r.draft.TempRoot,
+		Started: r.started, Team: r.Plan().Players(), Temp: r.draft.TempRoot,
 	})
 	if err != nil {
 		return err

@@ -38,10 +38,12 @@ func (r *Run) launch(ctx context.Context) error {
 
 		r.makeTemp,
 		r.openNetwork,
+		r.briefRole,
 		r.prepareCommand,
 		r.onHost(r.furnishHome), // a container keeps its own HOME
 
 		r.onHost(r.beginGate), // in a container it would run the image's git unconfined
+		r.openDesk,
 
 		r.raiseFence,
 		r.keepMasks,
@@ -71,7 +73,9 @@ func stepIf(wanted bool, s step) step {
 
 // Start builds a sandbox, checks its fence and starts the command. An error means that nothing was run.
 // When ctx ends the sandbox is stopped.
-func Start(ctx context.Context, cfg site.Config) (*Run, error) {
+func Start(ctx context.Context, cfg site.Config) (*Run, error) { return start(ctx, cfg, part{}) }
+
+func start(ctx context.Context, cfg site.Config, p part) (*Run, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -79,7 +83,7 @@ func Start(ctx context.Context, cfg site.Config) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{draft: d, kernel: host.Kernel(), started: time.Now(), done: make(chan struct{})}
+	r := &Run{draft: d, part: p, kernel: host.Kernel(), started: time.Now(), done: make(chan struct{})}
 	if err := r.launch(ctx); err != nil {
 		return nil, r.abort(err)
 	}

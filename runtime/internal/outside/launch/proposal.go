@@ -3,14 +3,19 @@ package launch
 import (
 	"errors"
 	"net/http"
+	"path/filepath"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/live"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
 )
 
-func init() { route(insiders, "POST "+live.RoutePropose, (*Run).servePropose) }
+func init() {
+	route(insiders, "POST "+live.RoutePropose, (*Run).servePropose)
+	route(insiders, "POST "+live.RouteProposals, (*Run).serveProposals)
+}
 
 // errNoProposals is the answer in a container, where the store would be lost when it ends.
 var errNoProposals = errors.New("nobody can review a proposal from inside a container; write the new content to an unprotected file, and say where it is")
@@ -28,4 +33,26 @@ func (r *Run) servePropose(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	control.Answer(w, p.ID)
+}
+
+// serveProposals shows the orchestrator what the other roles propose for the files that it may write.
+func (r *Run) serveProposals(w http.ResponseWriter, _ *http.Request) {
+	plan := r.Plan()
+	if plan.Role == "" || plan.Role != plan.Orchestrator {
+		control.Fail(w, http.StatusForbidden, errors.New("`paddock proposals` does not work inside a sandbox, where only the orchestrator reads them; run it on the host"))
+		return
+	}
+	stored, err := proposal.Open(r.draft.Site.Project.Proposals()).List()
+	if err != nil {
+		control.Fail(w, http.StatusInternalServerError, err)
+		return
+	}
+	shown := []live.Proposal{}
+	for _, p := range stored {
+		if path := filepath.Join(string(p.Root), p.Path); plan.Check(policy.Write, path).Permits() && plan.Check(policy.Read, path).Permits() {
+			diff, obstacle := p.Review()
+			shown = append(shown, live.Proposal{ID: p.ID, Path: p.Path, Created: p.Created, Diff: diff, Obstacle: obstacle})
+		}
+	}
+	control.Answer(w, shown)
 }

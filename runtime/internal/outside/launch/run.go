@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/limits"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/network"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/probe"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/team"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/terminal"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
@@ -32,26 +33,29 @@ type Run struct {
 	started time.Time
 	// engine is nil except in a container.
 	engine *engine
+	part   part
 
 	// The steps of the launch set these, in this order.
-	streams   *terminal.Streams
-	shell     bool // the command is an interactive shell
-	group     *limits.Group
-	greeting  func() initctl.Trial // waits for init's hello
-	signals   chan os.Signal
-	use       *os.File // the lock on the project's state
-	log       *denial.Log
-	inside    net.Listener
-	setup     *wire.Setup
-	notices   []string // about setup
-	init      initctl.Trial
-	network   *network.Network
-	argv      []string
-	env       environ.Env
-	etc       map[string]string // the agent's managed config
-	client    *initctl.Client
-	listeners []*os.File // opened by init, inside
-	mounts    liveMounts
+	streams     *terminal.Streams
+	shell       bool // the command is an interactive shell
+	group       *limits.Group
+	greeting    func() initctl.Trial // waits for init's hello
+	signals     chan os.Signal
+	use         *os.File // the lock on the project's state
+	log         *denial.Log
+	inside      net.Listener
+	setup       *wire.Setup
+	notices     []string // about setup
+	init        initctl.Trial
+	network     *network.Network
+	roleContext string // what the role's agent is told
+	desk        *team.Desk
+	argv        []string
+	env         environ.Env
+	etc         map[string]string // the agent's managed config
+	client      *initctl.Client
+	listeners   []*os.File // opened by init, inside
+	mounts      liveMounts
 	// main is nil for an idle sandbox, and for a command that could not be started, which unstarted explains.
 	main      *initctl.Call
 	unstarted *initctl.Refusal

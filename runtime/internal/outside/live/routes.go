@@ -15,13 +15,21 @@ const (
 	RouteStop = "/internal/stop"
 	RouteExec = "/internal/exec"
 	// These are only on the socket inside.
-	RoutePropose = "/v1/propose"
-	RouteHookLog = "/v1/hook-log"
+	RoutePropose   = "/v1/propose"
+	RouteProposals = "/internal/proposals"
+	RouteHookLog   = "/v1/hook-log"
 )
 
 // ProbeRequest is the body for RouteProbe.
 type ProbeRequest struct {
 	Path string `json:"path"`
+}
+
+// Proposal is one entry of the answer at RouteProposals.
+type Proposal struct {
+	ID, Path       string
+	Created        time.Time
+	Diff, Obstacle string
 }
 
 // StopRequest is the body for RouteStop.

@@ -33,6 +33,8 @@ type Result struct {
 	Protected   []policy.Protected
 	Links       map[string]string
 	IgnoresCase bool
+	// ProjectPolicy is the project's own file as it was read, or an empty layer.
+	ProjectPolicy *policy.Document
 	// Notices are for the person, at the launch.
 	Notices []string
 }
@@ -51,24 +53,25 @@ func Policy(r Request) (Result, error) {
 		return Result{}, err
 	}
 	protected := l.protectedByLinks()
-	return Result{Policy: l.policy, Protected: protected, Links: l.facts.Links, IgnoresCase: l.ignoresCase()}, nil
+	return Result{Policy: l.policy, Protected: protected, Links: l.facts.Links, IgnoresCase: l.ignoresCase(), ProjectPolicy: l.projectPolicy}, nil
 }
 
 // loaded is the layers as read, before anything is trusted.
 type loaded struct {
 	Request
-	layers      []*policy.Document
-	files       []string // the policy files in use
-	projectText []byte   // nil unless the last layer is the project's own file
-	policy      *policy.Policy
-	everyRole   []*policy.Policy
-	facts       policy.Facts
-	resolver    resolver
+	layers        []*policy.Document
+	files         []string // the policy files in use
+	projectText   []byte   // nil unless the last layer is the project's own file
+	projectPolicy *policy.Document
+	policy        *policy.Policy
+	everyRole     []*policy.Policy
+	facts         policy.Facts
+	resolver      resolver
 }
 
 func read(r Request) (*loaded, error) {
 	r.Options.Agents = projectors.Files()
-	l := &loaded{Request: r, layers: []*policy.Document{policy.Default()}, facts: policy.Facts{Project: r.Project, Home: r.Home}}
+	l := &loaded{Request: r, projectPolicy: new(policy.Document), layers: []*policy.Document{policy.Default()}, facts: policy.Facts{Project: r.Project, Home: r.Home}}
 	if err := l.readLayers(); err != nil {
 		return nil, err
 	}
@@ -114,6 +117,7 @@ func (l *loaded) readLayers() error {
 	if l.projectText, err = l.addFile(filepath.Join(l.Project, ProjectFile), ProjectFile); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	l.projectPolicy = l.layers[len(l.layers)-1]
 	return err
 }
 

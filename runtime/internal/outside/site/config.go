@@ -24,6 +24,7 @@ type Config struct {
 	Agent                                     string
 	Name                                      string
 	Control                                   string
+	Report                                    string
 	Env                                       []string
 	Stdin                                     io.Reader
 	Stdout, Stderr                            io.Writer

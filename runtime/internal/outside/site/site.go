@@ -55,6 +55,7 @@ func Locate(cfg Config) (*Site, error) {
 		return nil, fmt.Errorf("%s cannot be the project: it holds your home folder, and with it your keys.\n  Run paddock in a project's folder, or name one with --project", printable.Text(root))
 	}
 	s.Project = s.Dirs.Project(root)
+	s.Project.Role = cfg.Role
 	return s, nil
 }
 

@@ -29,6 +29,8 @@ type Record struct {
 	Role    string    `json:"role"`
 	Program string    `json:"program"`
 	Started time.Time `json:"started"`
+	// Team maps each role of its policy to the agent that plays it.
+	Team map[string]string `json:"team,omitempty"`
 	// Temp is a folder on the host to remove with the entry.
 	Temp string `json:"temp,omitempty"`
 }
@@ -50,6 +52,9 @@ func CheckName(name string) error {
 
 // RunDir is the runtime folder of the sandbox with this name.
 func (d Dirs) RunDir(name string) string { return filepath.Join(d.Runtime, name+".d") }
+
+// TerminalSocket is where a terminal attaches to the detached sandbox with this name.
+func (d Dirs) TerminalSocket(name string) string { return filepath.Join(d.Runtime, name+".terminal") }
 
 func (d Dirs) liveFile(name string) string { return filepath.Join(d.Runtime, name+liveSuffix) }
 

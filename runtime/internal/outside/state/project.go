@@ -21,6 +21,8 @@ const projectVersion = 1
 type Project struct {
 	// Root is the project itself, and Dir the folder of its state.
 	Root, Dir string
+	// Role, if set, has a HOME and agents' folders of its own.
+	Role string
 }
 
 type projectRecord struct {
@@ -31,14 +33,19 @@ type projectRecord struct {
 
 // Project names the state of the project at root. It creates nothing.
 func (d Dirs) Project(root string) Project {
-	sum := sha256.Sum256([]byte(root))
+	return Project{Root: root, Dir: filepath.Join(d.projects(), folderFor(root))}
+}
+
+// folderFor is a folder's name that stands for any text, and that a person can still recognise.
+func folderFor(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	label := strings.Map(func(r rune) rune {
 		if plainRune(r) {
 			return r
 		}
 		return '_'
-	}, filepath.Base(root))
-	return Project{Root: root, Dir: filepath.Join(d.projects(), fmt.Sprintf("%.16s-%s", label, hex.EncodeToString(sum[:8])))}
+	}, filepath.Base(text))
+	return fmt.Sprintf("%.16s-%s", label, hex.EncodeToString(sum[:8]))
 }
 
 func (d Dirs) projects() string { return filepath.Join(d.State, "projects") }
@@ -48,10 +55,10 @@ func plainRune(r rune) bool {
 }
 
 // Home is the private HOME.
-func (p Project) Home() string { return filepath.Join(p.Dir, "home") }
+func (p Project) Home() string { return filepath.Join(p.Own(), "home") }
 
 // Agent is the config and state folder of one agent.
-func (p Project) Agent(name string) string { return filepath.Join(p.Dir, "agents", name) }
+func (p Project) Agent(name string) string { return filepath.Join(p.Own(), "agents", name) }
 
 // Proposals is the folder of pending proposals.
 func (p Project) Proposals() string { return filepath.Join(p.Dir, "proposals") }

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -26,34 +27,33 @@ func TestOutcomeAndStatus(t *testing.T) {
 		{"", Ending{}, 1, `status 0 and no result`},
 		{"", Ending{ExitCode: 124, TimedOut: true}, 124, `"the turn timed out","is_error":true`},
 	} {
-		var out bytes.Buffer
-		code, err := Run(Request{Agent: "claude", Prompt: "go"}, func(_ []string, _ io.Reader, stdout *os.File) (Ending, error) {
+		result, err := Run(Request{Agent: "claude", Prompt: "go"}, func(_ []string, _ io.Reader, stdout *os.File) (Ending, error) {
 			_, err := fmt.Fprint(stdout, c.output)
 			return c.ending, err
-		}, &out)
-		if err != nil || code != c.code || !strings.Contains(out.String(), c.want) || strings.Count(out.String(), "\n") != 1 {
-			t.Errorf("%+v: got %d, %v, %s", c, code, err, &out)
+		})
+		out, _ := json.Marshal(result.Outcome)
+		if err != nil || result.ExitCode != c.code || !strings.Contains(string(out), c.want) {
+			t.Errorf("%+v: got %+v, %v", c, result, err)
 		}
 	}
 }
 
 func TestEndsThoughStdoutNeverCloses(t *testing.T) {
 	var out bytes.Buffer
-	_, err := Run(Request{Agent: "claude", Prompt: "go", Stream: true}, func(_ []string, _ io.Reader, stdout *os.File) (Ending, error) {
+	result, err := Run(Request{Agent: "claude", Prompt: "go", Observe: func(event []byte) { out.Write(event) }}, func(_ []string, _ io.Reader, stdout *os.File) (Ending, error) {
 		held, err := unix.Dup(int(stdout.Fd()))
 		t.Cleanup(func() { unix.Close(held) })
 		fmt.Fprint(stdout, success)
 		return Ending{}, err
-	}, &out)
-	want := `{"agent":"claude","event":` + strings.TrimSpace(success) + "}\n" + `{"conversation_id":"s","result":"done","is_error":false}` + "\n"
-	if err != nil || out.String() != want {
+	})
+	if err != nil || out.String() != strings.TrimSpace(success) || result.Result != "done" {
 		t.Errorf("got %v, %s", err, &out)
 	}
 }
 
 func TestBadRequestsLaunchNothing(t *testing.T) {
 	for _, r := range []Request{{Agent: "gemini", Prompt: "go"}, {Agent: "codex", Prompt: " "}, {Agent: "codex", Prompt: strings.Repeat("x", MaxPrompt+1)}} {
-		if _, err := Run(r, nil, io.Discard); err == nil {
+		if _, err := Run(r, nil); err == nil {
 			t.Errorf("%.20v was accepted", r)
 		}
 	}

@@ -9,14 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/internal/printable"
-	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 )
 
 // File is a report's destination, pinned before the sandbox starts. A nil File writes nothing.
@@ -60,7 +57,7 @@ func open(path string) (*File, error) {
 }
 
 // Write replaces whatever has the report's name, and so follows no link that the sandbox put there.
-func (f *File) Write(report *sandbox.Report) error {
+func Write[Report any](f *File, report Report) error {
 	if f == nil {
 		return nil
 	}
@@ -78,13 +75,4 @@ func (f *File) Write(report *sandbox.Report) error {
 		return fmt.Errorf("--report: %w", err)
 	}
 	return nil
-}
-
-// Refused writes the report of a launch that ran nothing, so that no earlier report is taken for it.
-func (f *File) Refused(cause error) error {
-	const refused = 125
-	return f.Write(&sandbox.Report{
-		Version: sandbox.ReportVersion, Started: time.Now(), ExitCode: refused, CommandExitCode: refused, Failure: cause.Error(), Fence: "none",
-		Command: []string{}, Protections: []policy.Protection{}, Denials: []sandbox.Denial{},
-	})
 }

@@ -3,7 +3,6 @@ package turn
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -30,8 +29,16 @@ type Request struct {
 	// Resume is the id of the conversation to continue, if any.
 	Resume    string
 	AgentArgs []string
-	// Stream prints the agent's events before the outcome.
-	Stream bool
+	// Observe, if set, gets each of the agent's events.
+	Observe func(event []byte)
+}
+
+// Result is how a turn ended.
+type Result struct {
+	spec.Outcome
+	ExitCode int
+	// NeverOpened says that the agent gave up before it had a conversation, as it does for one that it cannot resume.
+	NeverOpened bool
 }
 
 // Ending is how a sandbox ended.
@@ -43,32 +50,31 @@ type Ending struct {
 // Launcher runs a command in a sandbox, and returns when its whole tree has ended.
 type Launcher func(argv []string, stdin io.Reader, stdout *os.File) (Ending, error)
 
-// Run prints the outcome to out as one line of JSON and returns the exit
-// status. An error means that there was no turn.
-func Run(r Request, launch Launcher, out io.Writer) (int, error) {
+// Run takes the turn. An error means that there was none.
+func Run(r Request, launch Launcher) (Result, error) {
 	agent := projectors.Find(r.Agent)
 	switch {
 	case agent == nil || agent.Turn == nil:
-		return 0, fmt.Errorf("%q is no agent that takes turns; name %s", r.Agent, strings.Join(projectors.Projected(), " or "))
+		return Result{}, fmt.Errorf("%q is no agent that takes turns; name %s", r.Agent, strings.Join(projectors.Projected(), " or "))
 	case strings.TrimSpace(r.Prompt) == "":
-		return 0, errors.New("the prompt is empty")
+		return Result{}, errors.New("the prompt is empty")
 	case len(r.Prompt) > MaxPrompt:
-		return 0, fmt.Errorf("the prompt is over %d MiB; put the text in a file and name that in the prompt", MaxPrompt>>20)
+		return Result{}, fmt.Errorf("the prompt is over %d MiB; put the text in a file and name that in the prompt", MaxPrompt>>20)
 	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
-		return 0, err
+		return Result{}, err
 	}
 	defer reader.Close()
 	writer.Fd() // Makes it blocking, or a write to a full pipe would fail in the agent.
 
 	output := &agentOutput{File: reader}
-	outcomes := make(chan spec.Outcome)
+	outcomes, events := make(chan spec.Outcome), 0
 	go func() {
 		// A read error is a cut-off stream, which the outcome already shows.
 		outcome, _ := agent.Turn.Read(output, func(event []byte) {
-			if r.Stream {
-				fmt.Fprintf(out, "{\"agent\":%q,\"event\":%s}\n", r.Agent, bytes.TrimSpace(event))
+			if events++; r.Observe != nil {
+				r.Observe(bytes.TrimSpace(event))
 			}
 		})
 		outcomes <- outcome
@@ -79,13 +85,12 @@ func Run(r Request, launch Launcher, out io.Writer) (int, error) {
 	output.end()
 	outcome := <-outcomes
 	if err != nil {
-		return 0, err
+		return Result{}, err
 	}
 
 	outcome, code := conclude(r, outcome, ending)
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return code, encoder.Encode(outcome)
+	// An agent announces its conversation in an event before that of the result.
+	return Result{Outcome: outcome, ExitCode: code, NeverOpened: code == 1 && events <= 1}, nil
 }
 
 // conclude makes a turn a failure if either its stream or its exit status says so.
