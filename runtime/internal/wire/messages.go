@@ -16,14 +16,15 @@ type Message struct {
 	ID int
 
 	// To init.
-	Setup  *Setup
-	Spawn  *Spawn
-	Signal *Signal
-	Stop   *Stop
-	Dial   *Dial
-	Replan *Replan
-	Answer *Answer
-	Join   *Join
+	Setup   *Setup
+	Spawn   *Spawn
+	Signal  *Signal
+	Stop    *Stop
+	Dial    *Dial
+	Replan  *Replan
+	Answer  *Answer
+	Join    *Join
+	Journal *Journal
 
 	// To the mounter.
 	Mounting *Mounting
@@ -122,6 +123,10 @@ type Replan struct {
 	Plan []byte
 }
 
+// Journal has every later change to the host's files recorded. Its files are a listener for
+// holds, the host's root folder, and the journal's folder.
+type Journal struct{ PathsOnly bool }
+
 // Reply answers Setup, Spawn, Dial and Replan.
 type Reply struct {
 	Error string
@@ -138,7 +143,9 @@ type Status struct {
 
 // Events are what the broker saw since the last batch.
 type Events struct {
-	Denials      []Denial
+	Denials []Denial
+	// NotKept are files whose content the journal could not keep.
+	NotKept      []string
 	Repositories []string
 	RefFiles     []string
 }

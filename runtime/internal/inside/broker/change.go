@@ -43,6 +43,8 @@ type Change struct {
 	Type uint32
 	// Truncates says that a Write empties the file or sets its length.
 	Truncates bool
+	// Opens says that a Create or Write leaves the program a descriptor that can write.
+	Opens bool
 	// Carried holds the new paths of what lies in a folder that moves. It leaves out the inside of
 	// folders that no rule could object to.
 	Carried []string

@@ -24,7 +24,10 @@ type openArgs struct {
 func (o openArgs) has(flag int) bool { return o.flags&flag != 0 }
 func (o openArgs) reads() bool       { return o.flags&unix.O_ACCMODE != unix.O_WRONLY }
 func (o openArgs) writes() bool      { return o.has(unix.O_ACCMODE | unix.O_TRUNC) }
-func (o openArgs) exclusive() bool   { return o.has(unix.O_CREAT) && o.has(unix.O_EXCL) }
+func (o openArgs) canWrite() bool {
+	return o.flags&unix.O_ACCMODE == unix.O_WRONLY || o.flags&unix.O_ACCMODE == unix.O_RDWR
+}
+func (o openArgs) exclusive() bool { return o.has(unix.O_CREAT) && o.has(unix.O_EXCL) }
 
 // landlockGoverns reports whether Landlock would judge an open with these flags, whatever its path.
 func (r *request) landlockGoverns(o openArgs) bool {
@@ -199,7 +202,9 @@ func newFile(e *Entry) *Change { return &Change{Op: Create, Entry: e, Type: unix
 
 // createHeld makes a file that has been judged. O_EXCL keeps it from following a link that has just appeared.
 func (r *request) createHeld(e *Entry, o openArgs) error {
-	err := r.applyMasked(newFile(e), func() error {
+	c := newFile(e)
+	c.Opens = o.canWrite()
+	err := r.applyMasked(c, func() error {
 		return r.give(o)(unix.Openat(e.dir.fd, e.Name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
 	})
 	r.lastWasNew = err == nil
@@ -255,7 +260,7 @@ func (r *request) openExisting(n *node, o openArgs) error {
 	case why != nil || !o.writes():
 		return r.openAgain(n, o)
 	}
-	return r.alter(Change{Op: Write, Truncates: o.has(unix.O_TRUNC)}, n, func(n *node) error { return r.reopenFor(n, o) })
+	return r.alter(Change{Op: Write, Truncates: o.has(unix.O_TRUNC), Opens: o.canWrite()}, n, func(n *node) error { return r.reopenFor(n, o) })
 }
 
 // alreadyGives reports whether the caller reached n through a descriptor that can do all that o asks.

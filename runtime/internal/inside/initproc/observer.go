@@ -4,13 +4,15 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/record"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // observer is the broker's one observer. All that must know of a change or a refusal is called from here.
 type observer struct {
-	events *events
-	plan   func() *policy.Plan
+	events   *events
+	plan     func() *policy.Plan
+	recorder func() *record.Recorder
 }
 
 func (o *observer) Before(c *broker.Change) error {
@@ -25,10 +27,12 @@ func (o *observer) Before(c *broker.Change) error {
 			o.events.refFile(path)
 		}
 	}
-	return nil
+	// Last, because nothing may fail the change between this and After.
+	return o.recorder().Before(c)
 }
 
 func (o *observer) After(c *broker.Change, err error) {
+	o.recorder().After(c, err)
 	if err != nil {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/proctree"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/record"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -22,6 +23,7 @@ type supervisor struct {
 	events     *events
 	requests   *requests
 	plan       atomic.Pointer[policy.Plan]
+	recorder   atomic.Pointer[record.Recorder]
 	// broker is set once handlers has returned.
 	broker   *broker.Broker
 	handlers handlerSource
@@ -89,6 +91,7 @@ func (s *supervisor) supervise(setup *wire.Setup) {
 		}
 	}
 	proctree.Kill(s.changed)
+	s.recorder.Load().Close()
 	s.events.flush()
 	_ = s.conn.Send(wire.Message{Closing: &s.closing})
 }
@@ -127,6 +130,8 @@ func (s *supervisor) handle(message wire.Message, files []*os.File) {
 	case message.Join != nil:
 		namespaces, err := namespaceFiles()
 		s.reply(message.ID, err, namespaces...)
+	case message.Journal != nil:
+		s.startJournal(message.Journal, files)
 	case message.Dial != nil:
 		go func() {
 			conn, err := dial(message.Dial.Port)
