@@ -37,7 +37,7 @@ write.allow = [".", "/srv/out"]`
 	}
 	expect(t, ignoring, "write README.md allow, write notes.txt~ allow, write a.c.~1~ allow, write file~HEAD allow, write long-name~1.txt allow,"+
 		"write \U0001F468\u200d\U0001F4BB.md allow, write /tmp/A~1 allow, read PACKAG~1.JSO allow, write /srv/OUT/x deny, write SRC/K.KEEP allow")
-	if !ignoring.Anchors(abs(".git\u200dhub")) || !ignoring.DeniedBelow(policy.Write, "/srv/out") || exact.DeniedBelow(policy.Write, "/srv/out") {
+	if !ignoring.Anchors(abs(".git\u200dhub")) || !ignoring.DeniedBelow(policy.Write, "/srv/out") || exact.Anchors(abs(".git\u200dhub")) {
 		t.Error("links and folder moves are judged by one spelling")
 	}
 }

@@ -146,7 +146,7 @@ func (m *matcher) leadsToWritable(dir string) bool {
 // absPath. A link put there would change what that rule means.
 func (p *Plan) Anchors(absPath string) bool {
 	m := p.match()
-	return m.anchors[m.fold(path.Clean(absPath))] || p.Outer != nil && p.Outer.Anchors(absPath)
+	return m.anchors[m.fold(path.Clean(absPath))] || m.anchorsDeep(path.Clean(absPath)) || p.Outer != nil && p.Outer.Anchors(absPath)
 }
 
 // DeniedBelow reports whether absDir, or anything that could lie below it, may be denied. When it

@@ -32,7 +32,7 @@ func grants(plan *policy.Plan, prefix string) string {
 	return strings.Join(found, ", ")
 }
 
-// The roots lie outside the project, where no built-in protected path overlaps them.
+// The roots lie in a folder of dependencies, where no built-in protected path overlaps them.
 func TestGrants(t *testing.T) {
 	for _, c := range [][3]string{
 		{"read", `read.allow = "/d/src"`, "ro src"},
@@ -59,13 +59,13 @@ func TestGrants(t *testing.T) {
 		{"allow with an exception", `write.allow = ["/d/src", "!/d/src/a"]`, "masked src, brokered src"},
 		{"ancestor of a brokered root", `write.allow = ["/d/a", "/d/a/b"]; protect = "/d/a/b/c"`, "ro a, ro a/b, brokered a, brokered a/b"},
 	} {
-		text, unbrokered := strings.ReplaceAll(c[1], "; ", "\n"), facts()
+		text, unbrokered := strings.NewReplacer("; ", "\n", "/d", "/vendor").Replace(c[1]), facts()
 		unbrokered.Host.Broker = false
-		if got := grants(compileWith(t, unbrokered, policy.Options{}, text), "/d/"); got != c[2] {
+		if got := grants(compileWith(t, unbrokered, policy.Options{}, text), "/vendor/"); got != c[2] {
 			t.Errorf("%s: got %q, want %q", c[0], got, c[2])
 		}
 		// A broker makes every change to the host's files.
-		if got := grants(compile(t, text), "/d/"); strings.Contains(got, "rw") || strings.Contains(c[2], "rw") && !strings.Contains(got, "brokered src") {
+		if got := grants(compile(t, text), "/vendor/"); strings.Contains(got, "rw") || strings.Contains(c[2], "rw") && !strings.Contains(got, "brokered src") {
 			t.Errorf("%s, with a broker: got %q", c[0], got)
 		}
 	}

@@ -27,6 +27,7 @@ func (m *matcher) find(path string, withProtected bool) hits {
 	h.below = m.paths.Match(path, h.add)
 	if withProtected && !h.lifted {
 		h.below |= m.protected.Match(path, h.addProtected)
+		m.findDeep(&h)
 	}
 	if m.facts.IgnoresCase {
 		m.findSpellings(&h, withProtected && !h.lifted)

@@ -56,6 +56,7 @@ type matcher struct {
 	paths     glob.Trie[*mark]
 	protected glob.Trie[*mark] // ignores case, as some file systems do
 	spellings glob.Trie[*mark] // the denies and the protected list again, with Facts.IgnoresCase
+	deep      deepList
 	grants    []*mark
 	closed    [len(pathClasses)]bool // only what rules name is granted in the project
 	git       [len(pathClasses)]Decision
@@ -85,6 +86,7 @@ func newMatcher(p *Policy, f *Facts) *matcher {
 	}
 	m.anchorRoleGrants()
 	m.addProtected(exceptions)
+	m.addDeepList()
 	m.addGit()
 	m.hosts = newHostRules(p, f.Hosts)
 	m.commands = newCommandRules(p)

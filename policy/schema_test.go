@@ -51,9 +51,9 @@ func TestSchemaAndManualHaveEveryKey(t *testing.T) {
 			t.Errorf("docs/policy.md does not have %s", key)
 		}
 	}
-	for _, name := range slices.Concat(protectedNames, instructionFiles) {
-		if !strings.Contains(string(manual), "`"+name+"`") {
-			t.Errorf("docs/policy.md does not list %s as protected", name)
+	for _, e := range slices.Concat(protectedFiles, instructionFiles) {
+		if !strings.Contains(string(manual), "`"+e.pattern+"`") {
+			t.Errorf("docs/policy.md does not list %s as protected", e.pattern)
 		}
 	}
 	for _, key := range slices.Concat(sectionKeys, memberKeys) {

@@ -83,12 +83,13 @@ func (p *Plan) summariseProtected(s *summary) {
 	}
 	s.WriteString("\n\n")
 	var names []string
-	for _, r := range p.ProtectedRules() {
-		if r.File == "" {
-			names = append(names, r.Pattern)
+	for _, e := range p.builtIn() {
+		if e.depth == atRoot {
+			names = append(names, e.pattern)
 		}
 	}
-	s.item("Built in", names)
+	s.item("Built in, at the project's root", names)
+	s.item("Built in, in every folder but those of dependencies", p.ProtectedBelow())
 	s.item("By the policy", p.patterns(Protect, Deny))
 	s.item("Unprotected for this run", p.Unprotect)
 }

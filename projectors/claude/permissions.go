@@ -52,7 +52,12 @@ func permissionRules(plan *policy.Plan, export bool) (lists permissions, notices
 		}
 	}
 	if export {
+		below := plan.ProtectedBelow()
 		for _, rule := range plan.ProtectedRules() {
+			// A folder that leads to an exemption is left to the hook at every depth.
+			if rule.File == "" && slices.Contains(below, rule.Pattern) && !plan.CheckMkdir(path.Join(plan.Project, rule.Pattern)).Permits() {
+				rule.Pattern = "**/" + rule.Pattern
+			}
 			plan.Locate(rule, func(base, wildcard string) {
 				// The matcher knows of exemptions that the rule does not.
 				if wildcard != "" || !plan.CheckMkdir(base).Permits() {

@@ -168,7 +168,11 @@ func network(t *table, plan *policy.Plan) {
 func protected(t *table, plan *policy.Plan) {
 	t.section("Protected")
 	var names []string
+	below := plan.ProtectedBelow()
 	for _, r := range plan.ProtectedRules() {
+		if r.File == "" && slices.Contains(below, r.Pattern) {
+			r.Pattern = "**/" + r.Pattern
+		}
 		names = append(names, r.Pattern)
 	}
 	for _, p := range plan.Protected {

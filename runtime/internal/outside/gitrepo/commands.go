@@ -24,6 +24,14 @@ func commandOf(s Setting) (string, bool) {
 		return command, ok && s.Key == "update"
 	case "difftool", "mergetool", "browser", "man":
 		return s.Value, s.Key == "cmd" || s.Key == "path"
+	case "lfs":
+		// A custom transfer names its program in path. If that is an interpreter, the script is in args.
+		switch s.Key {
+		case "path":
+			return s.Value, true
+		case "args":
+			return "sh " + s.Value, strings.ContainsAny(s.Value, "./")
+		}
 	case "remote":
 		if command, ok := strings.CutPrefix(s.Value, "ext::"); ok {
 			return command, true
