@@ -63,7 +63,7 @@ func (r *Recorder) After(c *broker.Change, outcome error) {
 // Close ends the journal. If that fails, the launcher finds it unfinished and does so itself.
 func (r *Recorder) Close() {
 	if r != nil {
-		_ = r.writer.Close(0)
+		_ = r.writer.End(0)
 	}
 }
 

@@ -71,18 +71,21 @@ func (r *Run) conclude() *Outcome {
 	outcome.CPUSeconds = max(limited.CPU, time.Duration(used.Utime.Nano()+used.Stime.Nano())).Seconds()
 	outcome.Denials, outcome.DenialsOmitted = r.log.Entries(), r.log.Omitted()
 
-	switch {
-	case len(outcome.Gate.Violations) > 0:
-		outcome.ExitCode = wire.ExitGate
-	case outcome.TimedOut:
-		outcome.ExitCode = wire.ExitTimeout
-	case outcome.Failure != nil:
-		outcome.ExitCode = wire.ExitRefused
-	default:
-		outcome.ExitCode = outcome.CommandExitCode
-	}
+	outcome.ExitCode = outcome.exitCode()
 	r.explain(outcome)
 	return outcome
+}
+
+func (o *Outcome) exitCode() int {
+	switch {
+	case len(o.Gate.Violations) > 0:
+		return wire.ExitGate
+	case o.TimedOut:
+		return wire.ExitTimeout
+	case o.Failure != nil:
+		return wire.ExitRefused
+	}
+	return o.CommandExitCode
 }
 
 // recordEnd notes how the command ended, and returns why the sandbox broke, if it did.

@@ -40,12 +40,14 @@ func (r *Run) launch(ctx context.Context) error {
 		r.openNetwork,
 		r.briefRole,
 		r.prepareCommand,
+		r.onHost(r.openJournal),
 		r.onHost(r.furnishHome), // a container keeps its own HOME
 
 		r.onHost(r.beginGate), // in a container it would run the image's git unconfined
 		r.openDesk,
 
 		r.raiseFence,
+		r.onHost(r.startJournal),
 		r.keepMasks,
 		r.serveNetwork,
 		r.serveEndpoints,

@@ -53,6 +53,7 @@ type Run struct {
 	argv        []string
 	env         environ.Env
 	etc         map[string]string // the agent's managed config
+	journal     journalSetup
 	client      *initctl.Client
 	listeners   []*os.File // opened by init, inside
 	mounts      liveMounts

@@ -66,6 +66,9 @@ func (p Project) Proposals() string { return filepath.Join(p.Dir, "proposals") }
 // Logs is the folder of denial logs.
 func (p Project) Logs() string { return filepath.Join(p.Dir, "logs") }
 
+// Runs is the folder of the runs' accounts and journals.
+func (p Project) Runs() string { return filepath.Join(p.Dir, "runs") }
+
 func (p Project) record() string { return filepath.Join(p.Dir, "project.json") }
 
 // Use creates the state and keeps it from being pruned until the file is closed.

@@ -355,25 +355,32 @@ func (w *Writer) Hold() (release func(afresh bool)) {
 	}
 }
 
-// Close records how the files that are still open were left, and ends the log with these flags.
-// Nothing that the changes started may be alive.
-func (w *Writer) Close(flags Flags) error {
+// End records how the files that are still open were left, and marks the log as complete. Nothing
+// that the changes started may be alive.
+func (w *Writer) End(flags Flags) error {
 	w.changing.Lock()
 	defer w.changing.Unlock()
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.closeAll()
-	var err error
-	if _, absent := identify(int(w.cfg.Dir.Fd()), LogFile); absent == nil {
-		err = w.append(&Record{Kind: End, Flags: flags})
+	if _, err := identify(int(w.cfg.Dir.Fd()), LogFile); errors.Is(err, unix.ENOENT) {
+		return nil
 	}
+	return w.append(&Record{Kind: End, Flags: flags})
+}
+
+// Close writes the records that wait, if it can, and lets go of the journal's files.
+func (w *Writer) Close() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	_ = w.flush()
+	w.unsent = nil
 	w.log.close()
 	w.pack.close()
 	if w.kept >= 0 {
 		unix.Close(w.kept)
 		w.kept = -1
 	}
-	return err
 }
 
 // appendFile is opened when first needed. What a failed write left is overwritten by the next.
