@@ -26,6 +26,8 @@ type session struct {
 	t     *testing.T
 	agent string
 	model *model.Server
+	// provider is set when the agent has no setting that points it at the model.
+	provider *model.Provider
 }
 
 func newSession(t *testing.T, w *rig.World, agent string) *session {
@@ -74,6 +76,29 @@ func (s *session) serve(script model.Script) {
 	if s.agent == "codex" {
 		s.Write("~/.codex/config.toml", s.model.CodexConfig())
 	}
+}
+
+// serveAsProvider plays the script under the provider's own name, to an agent with its default model and no credential yet.
+func (s *session) serveAsProvider(script model.Script) {
+	s.provider = model.StartProvider(script)
+	s.model = s.provider.Server
+	s.t.Cleanup(s.provider.Close)
+	s.Write("~/ca.pem", s.provider.CA)
+	s.Setenv("HTTPS_PROXY", s.provider.ProxyURL)
+	s.Setenv(pick(s, "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"), s.Path("~/ca.pem"))
+}
+
+// useKey logs in with an API key, as each agent's manual says.
+func (s *session) useKey() {
+	if s.agent == "claude" {
+		s.Setenv("ANTHROPIC_API_KEY", model.Key)
+		return
+	}
+	s.Write(s.loginFile(), fmt.Sprintf(`{"auth_mode":"apikey","OPENAI_API_KEY":%q}`, model.Key))
+}
+
+func (s *session) loginFile() string {
+	return pick(s, "~/.claude/.credentials.json", "~/.codex/auth.json")
 }
 
 // trustProject records what the agent does when a person has been through its first start.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Request is one call to the model.
@@ -38,8 +39,10 @@ type Server struct {
 	// URL is the base URL for Claude. Codex takes URL + "/v1".
 	URL string
 
-	script Script
-	http   *httptest.Server
+	script     Script
+	http       *httptest.Server
+	webSockets bool
+	hangUp     atomic.Bool
 
 	mu       sync.Mutex
 	requests []Request
@@ -85,23 +88,24 @@ type dialect interface {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var request dialect
 	switch path := r.URL.Path; {
+	case r.Header.Get("Upgrade") != "" && s.webSockets && strings.HasSuffix(path, "/responses"):
+		s.serveWebSocket(w, r)
 	case r.Header.Get("Upgrade") != "":
 		// Codex then falls back from WebSocket to server-sent events at once.
 		writeJSON(w, http.StatusUpgradeRequired, Args{})
-		return
 	case strings.HasSuffix(path, "/count_tokens"):
 		writeJSON(w, http.StatusOK, Args{"input_tokens": 1})
-		return
 	case strings.HasSuffix(path, "/messages"):
-		request = &anthropicRequest{}
+		s.serveModel(w, r, &anthropicRequest{})
 	case strings.HasSuffix(path, "/responses"):
-		request = &openaiRequest{}
+		s.serveModel(w, r, &openaiRequest{})
 	default:
 		writeJSON(w, http.StatusNotFound, Args{})
-		return
 	}
+}
+
+func (s *Server) serveModel(w http.ResponseWriter, r *http.Request, request dialect) {
 	body, err := io.ReadAll(r.Body)
 	if err == nil {
 		err = json.Unmarshal(body, request)
