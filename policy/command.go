@@ -10,6 +10,9 @@ import (
 
 // Words splits a command rule into the words that a command must start with.
 func (r Rule) Words() []string {
+	if r.NamesMCPTool() {
+		return toolWords(r.Pattern)
+	}
 	words, _ := splitWords(r.Pattern)
 	return words
 }
@@ -37,6 +40,9 @@ func splitWords(text string) (words []string, closed bool) {
 }
 
 func cleanCommand(text string) (string, error) {
+	if IsMCPTool(text) {
+		text = strings.TrimSuffix(text, "__*")
+	}
 	// "git push *" and "git push:*" are how the agents spell a prefix.
 	words, closed := splitWords(strings.TrimSuffix(strings.TrimSuffix(text, " *"), ":*"))
 	switch {

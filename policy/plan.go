@@ -47,7 +47,8 @@ type Facts struct {
 	// IgnoresCase says that the project or a denied path lies where a file has several spellings.
 	IgnoresCase bool `json:"ignores_case,omitempty"`
 	// Hosts are the agent's model and login hosts, as host:port. A deny rule beats them.
-	Hosts []string `json:"hosts,omitempty"`
+	Hosts []string   `json:"hosts,omitempty"`
+	Agent AgentFacts `json:"agent,omitzero"`
 }
 
 // Locate places a path rule: base is its absolute literal start, and wildcard is the rest in

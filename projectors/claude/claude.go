@@ -18,11 +18,12 @@ var Agent = &spec.Agent{
 		Checkouts:    []string{".claude/worktrees"},
 		Settings:     []string{"~/.claude/settings.json", "/etc/claude-code/managed-settings.json", "/etc/claude-code/managed-settings.d/paddock.json"},
 	},
+	Skills:       spec.Skills{Project: []string{".claude/skills"}, Home: []string{".claude/skills"}},
 	Domains:      []string{"anthropic.com", "claude.com", "claude.ai"},
 	KeyVariables: []string{apiKey, "ANTHROPIC_AUTH_TOKEN"},
 	Login:        login{},
 	Open:         open,
-	Hook:         &spec.Hook{Tool: tool, Prompts: true, KeepsNotes: keepsNotes},
+	Hook:         &spec.Hook{Tool: tool, Prompts: true, ReportsOutcome: true, KeepsNotes: keepsNotes},
 	Turn:         &spec.Turn{Args: turnArgs, Read: readTurn},
 	Export:       []spec.ExportFile{{Name: ".claude/settings.local.json", Ours: exported, Content: export}},
 }

@@ -44,6 +44,10 @@ func project(plan *policy.Plan, inv invocation, settings []byte, o spec.Options)
 	}
 
 	own := ownSettings(rules, o.Hook)
+	// The prompt is a checkpoint, and the others tell the log what Claude itself refused.
+	for _, event := range []string{"UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "PostToolBatch"} {
+		tree.At[tree.Map](own, "hooks")[event] = []any{tree.Map{"hooks": []any{tree.Map{"type": "command", "command": o.Observer()}}}}
+	}
 	own["skipDangerousModePermissionPrompt"] = true
 	// A repository's settings could otherwise turn hooks off, or wrap them, through these.
 	own["env"] = tree.Map{"CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SHELL_PREFIX": ""}
@@ -65,7 +69,7 @@ func project(plan *policy.Plan, inv invocation, settings []byte, o spec.Options)
 
 	p := &spec.Projection{Notices: notices, Files: map[string][]byte{
 		settingsFile: tree.FormatJSON(flagged),
-		summaryFile:  []byte(strings.TrimSpace(o.Instructions + "\n\n" + plan.Summary())),
+		summaryFile:  []byte(strings.TrimSpace(o.Instructions + "\n\n" + o.Briefing(plan))),
 	}}
 	if o.Managed {
 		if plan.Posture == policy.Deny {

@@ -165,15 +165,17 @@ func harmlessVariable(name string) bool {
 
 func (c *session) Project(plan *policy.Plan, o spec.Options) (*spec.Projection, error) {
 	inv := c.invocation
-	own := inv.Instructions
+	o.Instructions = inv.Instructions
 	if inv.InstructionsFile != "" {
 		data, _, err := c.launch.ReadNamed(inv.InstructionsFile)
 		if err != nil {
 			return nil, fmt.Errorf("claude --append-system-prompt-file: %w", err)
 		}
-		own = string(data)
+		o.Instructions = string(data)
 	}
-	o.Instructions = own + "\n\n" + o.Instructions
+	if c.launch.OnlySkills {
+		tree.Merge(c.flagged, tree.Map{"permissions": tree.Map{"deny": []any{"Skill"}}})
+	}
 	// The projected flag would override a careful default from the user's settings.
 	preferred := cmp.Or(tree.At[string](c.flagged, "permissions", "defaultMode"), tree.At[string](c.user, "permissions", "defaultMode"))
 	if inv.Mode == "" && preferred == "plan" {

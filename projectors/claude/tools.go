@@ -28,6 +28,19 @@ func tool(name string) spec.Tool {
 		return spec.Tool{Kind: spec.FetchesURL, Field: "url"}
 	case "Agent", "Task":
 		return spec.Tool{Kind: spec.SpawnsAgent, Field: "subagent_type", Optional: true}
+	case "WebSearch":
+		return spec.Tool{Kind: spec.SearchesWeb, Field: "allowed_domains"}
+	case "ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool":
+		return spec.Tool{Kind: spec.ReadsServer, Field: "server", Optional: true}
+	case "RemoteTrigger", "Artifact":
+		return spec.Tool{Kind: spec.CallsProvider}
+	case "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput",
+		"TaskStop", "ToolSearch", "Skill", "LSP", "ListAgents", "ReportFindings", "StructuredOutput", "SubagentHandback", "SendUserMessage",
+		"ScheduleWakeup", "ReadNotifications", "RefreshMcpTools", "WaitForMcpServers", "CronList":
+		return spec.Tool{Kind: spec.Harmless}
+	}
+	if strings.HasPrefix(name, "mcp__claude_ai_") {
+		return spec.Tool{Kind: spec.CallsProvider}
 	}
 	return spec.Tool{}
 }

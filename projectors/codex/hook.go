@@ -21,6 +21,15 @@ func toolHook(command string) hook {
 	return hook{event: "PreToolUse", label: "pre_tool_use", matcher: ".*", command: command}
 }
 
+func promptHook(command string) hook {
+	return hook{event: "UserPromptSubmit", label: "user_prompt_submit", command: command}
+}
+
+// approvalHook waives the prompt for an MCP tool that the policy allows.
+func approvalHook(command string) hook {
+	return hook{event: "PermissionRequest", label: "permission_request", matcher: "mcp__.*", command: command}
+}
+
 // resumeHook hands a resumed conversation the current summary, because Codex
 // does not send developer_instructions again.
 func resumeHook(summaryPath string) hook {
@@ -33,14 +42,21 @@ func (h hook) handlers() string {
 }
 
 func (h hook) groups() string {
+	if h.matcher == "" {
+		return fmt.Sprintf(`[{hooks=%s}]`, h.handlers())
+	}
 	return fmt.Sprintf(`[{matcher=%s,hooks=%s}]`, quote(h.matcher), h.handlers())
 }
 
 // trust is the entry of hooks.state without which Codex skips a hook given by
 // -c: a hash of its definition as compact JSON with sorted keys.
 func (h hook) trust() string {
-	identity := fmt.Sprintf(`{"event_name":%s,"hooks":[{"async":false,"command":%s,"timeout":%d,"type":"command"}],"matcher":%s}`,
-		quote(h.label), quote(h.command), hookTimeoutSeconds, quote(h.matcher))
+	matcher := ""
+	if h.matcher != "" {
+		matcher = `,"matcher":` + quote(h.matcher)
+	}
+	identity := fmt.Sprintf(`{"event_name":%s,"hooks":[{"async":false,"command":%s,"timeout":%d,"type":"command"}]%s}`,
+		quote(h.label), quote(h.command), hookTimeoutSeconds, matcher)
 	return fmt.Sprintf(`"/<session-flags>/config.toml:%s:0:0"={enabled=true,trusted_hash="sha256:%x"}`, h.label, sha256.Sum256([]byte(identity)))
 }
 

@@ -33,7 +33,7 @@ func project(plan *policy.Plan, inv invocation, requirements []byte, o spec.Opti
 	if inv.disablesHooks {
 		return nil, errors.New("codex --disable hooks would switch off the policy's command rules and roles; leave it out")
 	}
-	p := &spec.Projection{Files: map[string][]byte{summaryFile: []byte(plan.Summary())}}
+	p := &spec.Projection{Files: map[string][]byte{summaryFile: []byte(o.Briefing(plan))}}
 	sandbox, approval := ownModes(plan.Posture)
 	if o.Fenced {
 		sandbox = fullAccess
@@ -62,12 +62,12 @@ func project(plan *policy.Plan, inv invocation, requirements []byte, o spec.Opti
 	}
 
 	summaryPath := path.Join(o.Dir, summaryFile)
-	instructions := quote(strings.TrimSpace(o.Instructions + "\n\n" + plan.Summary()))
+	instructions := quote(strings.TrimSpace(o.Instructions + "\n\n" + o.Briefing(plan)))
 	if len(instructions) > maxInstructions {
 		instructions = quote(o.Instructions + "\n\nYou run in a paddock sandbox. Read its rules in " + summaryPath + " first.")
 	}
 	overrides := []string{"approval_policy=" + quote(approval), "features.hooks=true", "developer_instructions=" + instructions}
-	hooks := []hook{toolHook(o.Hook), resumeHook(summaryPath)}
+	hooks := []hook{toolHook(o.Hook), resumeHook(summaryPath), promptHook(o.Observer()), approvalHook(o.Hook)}
 	if o.Managed {
 		managed, err := mergeRequirements(requirements, plan, hooks)
 		if err != nil {

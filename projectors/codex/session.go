@@ -125,7 +125,10 @@ func (c *session) Project(plan *policy.Plan, o spec.Options) (*spec.Projection, 
 			inv.Overrides[i] = strings.ReplaceAll(override, c.model.key, keptOutside)
 		}
 	}
-	o.Instructions = cmp.Or(c.instructions, c.projectInstructions(), tree.At[string](c.config, "developer_instructions")) + "\n\n" + o.Instructions
+	if c.launch.OnlySkills {
+		inv.Overrides = append(inv.Overrides, "skills.include_instructions=false")
+	}
+	o.Instructions = cmp.Or(c.instructions, c.projectInstructions(), tree.At[string](c.config, "developer_instructions"))
 	requirements, err := c.launch.Read(filepath.Join(c.launch.Etc, "requirements.toml"))
 	if err != nil {
 		return nil, err

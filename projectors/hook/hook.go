@@ -37,6 +37,8 @@ type Config struct {
 	Agent string
 	// Hypothetical is set when no agent calls, so that an ask rule is answered as it stands.
 	Hypothetical bool
+	// Event is AboutToAsk, or anything else for PreToolUse.
+	Event string
 	// Fenced says that the kernel enforces Plan.
 	Fenced bool
 }
@@ -54,6 +56,8 @@ type Verdict struct {
 	// Remedy says in short how a refused call could be allowed or avoided, if that is known.
 	Remedy string
 
+	approves  bool // the agent's own prompt is waived
+	event     string
 	agentAsks bool // the prompt is left to the agent's own rules
 }
 
@@ -61,7 +65,7 @@ type Verdict struct {
 func Decide(payload io.Reader, c Config) Verdict {
 	tree := filetree.Tree{FS: c.Files}
 	call, err := toolcall.Read(payload, shell.Context{Home: c.Home, Temp: c.Temp, Tree: tree}, describeTool)
-	verdict := Verdict{Action: policy.Deny, Subagent: call.Subagent, Tool: call.Tool, Target: call.Target}
+	verdict := Verdict{event: c.Event, Action: policy.Deny, Subagent: call.Subagent, Tool: call.Tool, Target: call.Target}
 	if err != nil {
 		verdict.Rule, verdict.Reason = "bad payload", "refused: "+err.Error()
 		return verdict
@@ -79,7 +83,10 @@ func Decide(payload io.Reader, c Config) Verdict {
 	}
 	act, rule := printable.Text(found.Act), printable.Text(found.Rule)
 	caller := hookOf(c.Agent)
-	verdict.agentAsks = found.Action == policy.Ask && c.Fenced && call.Kind == spec.RunsShell && caller.PromptsItself != nil && caller.PromptsItself(c.Plan, call.Target)
+	verdict.agentAsks = found.Action == policy.Ask && c.Fenced && !call.Unprompted && caller.PromptsItself != nil && caller.PromptsItself(c.Plan, call.Tool, call.Target)
+	// Before its prompt, the posture allow is reason enough. Earlier, the person may have chosen a mode with prompts.
+	verdict.approves = found.Action == policy.Allow && policy.IsMCPTool(call.Tool) && found.Act != "" &&
+		(c.Event == AboutToAsk || caller.Prompts && found.Rule != judge.NoRule)
 	switch {
 	case found.Action == policy.Deny:
 		verdict.Remedy = found.Remedy
@@ -108,6 +115,9 @@ func describeTool(name string) spec.Tool {
 			return tool
 		}
 	}
+	if policy.IsMCPTool(name) {
+		return spec.Tool{Kind: spec.CallsServer}
+	}
 	return spec.Tool{}
 }
 
@@ -120,14 +130,25 @@ func keepsNotes(path string) bool {
 
 // Answer writes the verdict as the agents expect it, and returns the hook's exit status.
 func (v Verdict) Answer(stdout, stderr io.Writer) int {
-	switch v.Action {
-	case policy.Allow:
+	type answer struct {
+		Event    string                   `json:"hookEventName"`
+		Action   policy.Action            `json:"permissionDecision,omitempty"`
+		Reason   string                   `json:"permissionDecisionReason,omitempty"`
+		Decision map[string]policy.Action `json:"decision,omitempty"`
+	}
+	say := func(a answer) bool {
+		return json.NewEncoder(stdout).Encode(map[string]answer{"hookSpecificOutput": a}) == nil
+	}
+	switch {
+	case v.event == AboutToAsk:
+		if v.approves {
+			say(answer{Event: AboutToAsk, Decision: map[string]policy.Action{"behavior": policy.Allow}})
+		}
 		return 0
-	case policy.Ask:
-		answer := map[string]map[string]string{"hookSpecificOutput": {
-			"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "paddock: " + v.Reason,
-		}}
-		if v.agentAsks || json.NewEncoder(stdout).Encode(answer) == nil {
+	case v.Action == policy.Allow && !v.approves, v.agentAsks:
+		return 0
+	case v.Action == policy.Allow, v.Action == policy.Ask:
+		if say(answer{Event: "PreToolUse", Action: v.Action, Reason: "paddock: " + cmp.Or(v.Reason, v.Rule)}) {
 			return 0
 		}
 	}

@@ -154,7 +154,7 @@ func TestTools(t *testing.T) {
 		{"reviewer", "Monitor", "command", "rm src/a.go", policy.Deny},
 		{"reviewer", "PowerShell", "command", `Set-Content src\a.go x`, policy.Deny},
 		{"reviewer", "PowerShell", "command", `Get-Content src\a.go | Set-Content reviews\a.go`, policy.Allow},
-		{"reviewer", "mcp__notes__add", "text", "x", policy.Allow},
+		{"reviewer", "mcp__notes__add", "text", "x", policy.Deny},
 	} {
 		if got := tool(c, test.subagent, test.tool, test.key, test.value); got.Action != test.want {
 			t.Errorf("%+v: got %+v", test, got)

@@ -23,6 +23,8 @@ type Agent struct {
 	Etc string
 	// Files are protected in every run, whichever agent it starts.
 	Files policy.AgentFiles
+	// Skills are where it looks for NAME/SKILL.md.
+	Skills Skills
 	// Domains are its provider's. They never count as a gateway, which may have a private address.
 	Domains []string
 	// KeyVariables usually hold its API key.
@@ -36,6 +38,9 @@ type Agent struct {
 	Turn   *Turn
 	Export []ExportFile
 }
+
+// Skills are folders below the project, and below HOME.
+type Skills struct{ Project, Home []string }
 
 // Turn is how an agent runs one headless turn, with its prompt on stdin.
 type Turn struct {

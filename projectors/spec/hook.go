@@ -8,8 +8,10 @@ type Hook struct {
 	Tool func(name string) Tool
 	// Prompts reports whether the agent shows a prompt when the hook answers "ask".
 	Prompts bool
-	// PromptsItself reports whether the agent's own rules, in a sandbox, prompt for a shell command. It may be nil.
-	PromptsItself func(plan *policy.Plan, command string) bool
+	// ReportsOutcome is set if the hook also runs after each call.
+	ReportsOutcome bool
+	// PromptsItself reports whether the agent's own rules, in a sandbox, prompt for a call with this target. It may be nil.
+	PromptsItself func(plan *policy.Plan, tool, target string) bool
 	// KeepsNotes reports whether the agent keeps its own notes at a path below HOME. It may be nil.
 	KeepsNotes func(path string) bool
 }
@@ -35,5 +37,17 @@ const (
 	ReadsFile
 	SearchesFiles
 	FetchesURL
+	// SpawnsAgent starts a subagent of the type in Field, or sets a running one to work.
 	SpawnsAgent
+	// SearchesWeb runs on the provider's side. Field lists the domains that it is limited to.
+	SearchesWeb
+	// ReadsWebCache opens the provider's stored copy of each URL in its input.
+	ReadsWebCache
+	// CallsServer is an MCP server's tool, and CallsProvider one that the provider runs.
+	CallsServer
+	CallsProvider
+	// ReadsServer reads the resources of the MCP server that Field names.
+	ReadsServer
+	// Harmless touches only the conversation.
+	Harmless
 )

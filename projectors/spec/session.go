@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"strings"
+
 	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/policy"
 )
@@ -32,6 +34,8 @@ type Launch struct {
 	Folder, Etc string
 	// Inside and Temp are the agent's folder and the temporary folder in the sandbox.
 	Inside, Temp string
+	// OnlySkills says that the role names its skills, so the agent is to find none by itself.
+	OnlySkills bool
 }
 
 // Session is a launch whose settings have been read.
@@ -82,11 +86,21 @@ type Options struct {
 	Managed bool
 	// Dir is where the agent will find Projection.Files.
 	Dir string
-	// Instructions are added to the system prompt, before the plan's summary.
+	// Instructions are the person's own additions to the system prompt. A Session fills them in.
 	Instructions string
+	// Role is Markdown about the run's role.
+	Role string
 	// ProxyEnv is what the proxy adds to the environment: it has the stand-in keys.
 	ProxyEnv environ.Env
 }
+
+// Briefing is what the system prompt says of the sandbox.
+func (o Options) Briefing(plan *policy.Plan) string {
+	return strings.TrimSpace(plan.Summary() + "\n\n" + o.Role)
+}
+
+// Observer is Hook for an event that it must neither hold up nor add to.
+func (o Options) Observer() string { return "(" + o.Hook + ") >/dev/null 2>&1 || true" }
 
 // Projection is what makes one run of an agent follow a plan.
 type Projection struct {

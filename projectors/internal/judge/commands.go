@@ -17,9 +17,9 @@ func (j *Judge) command(e shell.Effect) Finding {
 	for i, argv := range j.spellings(e) {
 		d := j.plan.CheckRun(argv)
 		switch {
-		case d.Rule == noRule && i == 0:
+		case d.Rule == NoRule && i == 0:
 			unmatched = d
-		case d.Rule == noRule:
+		case d.Rule == NoRule:
 		case d.Action == policy.Allow:
 			allowed = allowed || i == 0 || slices.Equal(argv, e.Alias)
 		default:
@@ -87,7 +87,7 @@ func (j *Judge) limitingCommands() []policy.Rule {
 	var rules []policy.Rule
 	for plan := j.plan; plan != nil; plan = plan.Outer {
 		for _, rule := range plan.Rules {
-			if rule.Class == policy.Run && rule.Action != policy.Allow {
+			if rule.Class == policy.Run && rule.Action != policy.Allow && !rule.NamesMCPTool() {
 				rules = append(rules, rule)
 			}
 		}

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	noRule   = "no rule"
+	// NoRule is the rule of a decision that the posture made.
+	NoRule   = "no rule"
 	maxWalk  = 20_000 // folder entries looked at for one call
 	maxShown = 200    // bytes of a command or path in a message
 	// anyName stands for a file that no rule names.
@@ -104,11 +105,9 @@ func (j *Judge) Role() string { return j.plan.Role }
 
 // Judge returns the first refusal among a call's effects, else the first prompt.
 func (j *Judge) Judge(call toolcall.Call) Finding {
-	found := j.delegation(call)
-	if call.Host != "" {
-		if d := j.plan.CheckNet(call.Host, call.Port); !d.Permits() && (d.Rule != noRule || j.Run.CheckNet(call.Host, call.Port).Permits()) {
-			found = Finding{d, "reach " + shorten(call.Host) + ":" + strconv.Itoa(call.Port)}
-		}
+	found := worse(j.delegation(call), j.pages(call))
+	if byName := j.tool(call); found.Action == policy.Allow || byName.Action == policy.Deny {
+		found = byName
 	}
 	for _, effect := range call.Effects {
 		if found = worse(found, j.effect(effect, call.Target)); found.Action == policy.Deny {

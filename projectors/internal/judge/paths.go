@@ -34,9 +34,9 @@ func (j *Judge) check(kind shell.Kind, real string) Finding {
 		found = Finding{j.plan.Check(policy.Write, real), "write " + j.show(real)}
 	}
 	switch {
-	case found.Action == policy.Allow, found.Rule == noRule && (found.Permits() || j.isScratch(real)):
+	case found.Action == policy.Allow, found.Rule == NoRule && (found.Permits() || j.isScratch(real)):
 		return pass()
-	case found.Rule == noRule && j.narrow:
+	case found.Rule == NoRule && j.narrow:
 		found.Rule = "no rule allows it; " + j.writeLimit()
 		found.Remedy = "leave this to an agent that may write there (" + found.Remedy + ")"
 	}
@@ -152,7 +152,7 @@ func (j *Judge) read(e shell.Effect) Finding {
 	if d := j.plan.Check(policy.Read, real); !d.Permits() && j.refusesRead(d, real) && j.Tree.Exists(real) &&
 		(!j.Tree.IsDir(real) || !j.plan.ReadableBelow(real)) {
 		return Finding{d, "read " + j.show(real)}
-	} else if d.Action == policy.Ask && d.Rule != noRule {
+	} else if d.Action == policy.Ask && d.Rule != NoRule {
 		return Finding{d, "read " + j.show(real)}
 	}
 	if e.Like == "" || !j.narrowsReads() || !j.plan.DeniedBelow(policy.Read, real) {

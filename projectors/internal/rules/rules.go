@@ -15,15 +15,15 @@ type Command struct {
 }
 
 // Commands lists the guard rails that are prefixes, then the plan's rules. The
-// hook applies what a prefix cannot say: the other guard rails, and a deny
-// that has an exception.
+// hook applies what a prefix cannot say: the other guard rails, a deny
+// that has an exception, and the rules for MCP tools.
 func Commands(plan *policy.Plan) []Command {
 	var commands []Command
 	for _, rail := range [][]string{{"sudo"}, {"shutdown"}, {"reboot"}, {"mkfs"}, {"rm", "-rf", "/"}, {"rm", "-rf", "~"}} {
 		commands = append(commands, Command{policy.Deny, rail})
 	}
 	for _, rule := range plan.Rules {
-		if rule.Class != policy.Run {
+		if rule.Class != policy.Run || rule.NamesMCPTool() {
 			continue
 		}
 		words, excepted := rule.Words(), false

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	maxPayload = 16 << 20
+	// MaxPayload bounds what an agent can make the hook read.
+	MaxPayload = 16 << 20
 	maxCommand = 1 << 20
 )
 
@@ -32,7 +33,15 @@ type Call struct {
 	// Target is the command, path, URL or subagent type that the tool is given.
 	Target  string
 	Effects []shell.Effect
-	// Host and Port are what a fetch connects to.
+	// Pages are where a fetch goes, and Domains what a search is limited to.
+	Pages   []Page
+	Domains []string
+	// Unprompted says that the agent is in a mode in which it asks about nothing.
+	Unprompted bool
+}
+
+// Page is the server of a URL.
+type Page struct {
 	Host string
 	Port int
 }
@@ -71,18 +80,18 @@ func decodeText(raw []byte, text *string) error {
 // Read decodes a payload and works out its effects. The folder in c is replaced
 // by the payload's. On an error the Call holds what was understood.
 func Read(payload io.Reader, c shell.Context, describe func(tool string) spec.Tool) (Call, error) {
-	data, err := io.ReadAll(io.LimitReader(payload, maxPayload+1))
+	data, err := io.ReadAll(io.LimitReader(payload, MaxPayload+1))
 	if err != nil {
 		return Call{}, fmt.Errorf("reading the payload: %w", err)
 	}
-	if len(data) > maxPayload {
-		return Call{}, fmt.Errorf("the payload is over %d MiB; make the change in smaller steps", maxPayload>>20)
+	if len(data) > MaxPayload {
+		return Call{}, fmt.Errorf("the payload is over %d MiB; make the change in smaller steps", MaxPayload>>20)
 	}
 	var top object
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &top.fields); err != nil {
 		return Call{}, errors.New("the payload is not one JSON object; the hook expects an agent's PreToolUse payload on stdin")
 	}
-	call := Call{Tool: top.text("tool_name", true)}
+	call := Call{Tool: top.text("tool_name", true), Unprompted: top.text("permission_mode", false) == "bypassPermissions"}
 	// A main thread can have a type too, but never an id.
 	if top.text("agent_id", false) != "" {
 		if call.Subagent = top.text("agent_type", false); call.Subagent == "" {
@@ -101,7 +110,7 @@ func Read(payload io.Reader, c shell.Context, describe func(tool string) spec.To
 
 func (call *Call) analyse(tool spec.Tool, input *object, c shell.Context) {
 	call.Kind = tool.Kind
-	if tool.Field != "" {
+	if tool.Field != "" && tool.Kind != spec.SearchesWeb {
 		call.Target = input.text(tool.Field, !tool.Optional)
 	}
 	file := func(kind shell.Kind) *shell.Effect {
@@ -133,7 +142,14 @@ func (call *Call) analyse(tool spec.Tool, input *object, c shell.Context) {
 		search := file(shell.Read)
 		search.Like = search.Path
 	case spec.FetchesURL:
-		call.fetch(input)
+		call.addPage(input, call.Target)
+	case spec.SearchesWeb:
+		call.Target = input.text("query", false)
+		_ = json.Unmarshal(input.fields[tool.Field], &call.Domains) // anything else limits nothing
+	case spec.ReadsWebCache:
+		for _, field := range input.fields {
+			call.addPagesIn(input, field)
+		}
 	}
 }
 
@@ -146,14 +162,29 @@ func (call *Call) command(input *object, c shell.Context, analyse func(string, s
 	}
 }
 
-func (call *Call) fetch(input *object) {
-	parsed, err := url.Parse(call.Target)
+func (call *Call) addPage(input *object, address string) {
+	parsed, err := url.Parse(address)
 	if err != nil {
 		input.err = errors.New("the payload's url is not valid")
 		return
 	}
-	call.Host = parsed.Hostname()
-	if call.Port, err = strconv.Atoi(parsed.Port()); err != nil {
-		call.Port = 443 // the tools upgrade http
+	port, err := strconv.Atoi(parsed.Port())
+	if err != nil {
+		port = 443 // the tools upgrade http
+	}
+	call.Target, call.Pages = address, append(call.Pages, Page{parsed.Hostname(), port})
+}
+
+// addPagesIn takes every string that is a URL, however deep in a JSON value.
+func (call *Call) addPagesIn(input *object, value []byte) {
+	for tokens := json.NewDecoder(bytes.NewReader(value)); ; {
+		token, err := tokens.Token()
+		if err != nil {
+			return
+		}
+		text, _ := token.(string)
+		if scheme, _, ok := strings.Cut(strings.ToLower(strings.TrimSpace(text)), "://"); ok && (scheme == "http" || scheme == "https") {
+			call.addPage(input, strings.TrimSpace(text))
+		}
 	}
 }

@@ -29,6 +29,10 @@ type Launch struct {
 	// Home, Project and Dir, the working folder, are real paths.
 	Home, Project, Dir string
 	Layout             state.Layout
+	// OnlySkills says that the role names its skills, so the agent is to find none by itself.
+	OnlySkills bool
+	// OtherFolders are the project's other folders for this agent, in which a conversation to resume may be.
+	OtherFolders []string
 
 	// etc stands for /etc in tests.
 	etc string
@@ -51,6 +55,8 @@ type Request struct {
 	ProxyEnv environ.Env
 	// Paddock is the binary's path inside.
 	Paddock string
+	// Role is Markdown that follows the plan's summary in the system prompt.
+	Role string
 }
 
 // Setup is how to start the agent. Close it when the sandbox has ended.
@@ -82,7 +88,7 @@ func (l Launch) open() (o opened, err error) {
 	hostDir := l.hostFolder(o.Agent)
 	o.session, err = o.Open(spec.Launch{
 		Host: machine{l}, Args: args, Env: l.HostEnv, Home: l.Home, Project: l.Project, Dir: l.Dir,
-		Folder: hostDir, Etc: l.etcPath(o.Etc), Inside: l.Layout.Agent.Inside, Temp: l.Layout.Temp.Inside,
+		Folder: hostDir, Etc: l.etcPath(o.Etc), Inside: l.Layout.Agent.Inside, Temp: l.Layout.Temp.Inside, OnlySkills: l.OnlySkills,
 	})
 	if err == nil {
 		o.needs = o.session.Needs()
@@ -143,11 +149,11 @@ func Prepare(r Request) (*Setup, error) {
 	defer dir.Close()
 	run := filepath.Join(r.Layout.Run.Host, "agent")
 	projection, err := d.session.Project(r.Plan, spec.Options{
-		ProxyEnv: r.ProxyEnv,
-		Hook:     projectors.HookCommand(r.Paddock, "--agent", r.Name, "--sandbox", r.Layout.Run.Inside),
-		Fenced:   r.Plan.Host.Namespaces || r.Plan.Host.LandlockABI > 0,
-		Managed:  r.Plan.Host.Namespaces,
-		Dir:      filepath.Join(r.Layout.Run.Inside, "agent"),
+		ProxyEnv: r.ProxyEnv, Role: r.Role,
+		Hook:    projectors.HookCommand(r.Paddock, "--agent", r.Name, "--sandbox", r.Layout.Run.Inside),
+		Fenced:  r.Plan.Host.Namespaces || r.Plan.Host.LandlockABI > 0,
+		Managed: r.Plan.Host.Namespaces,
+		Dir:     filepath.Join(r.Layout.Run.Inside, "agent"),
 	})
 	if err != nil {
 		return nil, err

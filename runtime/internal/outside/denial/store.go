@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/policy"
 )
 
 // A run that logged anything has a folder named TIME-RUN, so names sort by age.
@@ -133,6 +134,7 @@ func (r *Record) load(dir string) error {
 		return err
 	}
 	r.Denials, r.Omitted = append(r.Denials, denials.Denials...), denials.Omitted
+	var read int64
 	for _, name := range []string{olderHooksFile, hooksFile} {
 		err := eachLine(filepath.Join(dir, name), func(line []byte) error {
 			var hook storedHook
@@ -143,8 +145,11 @@ func (r *Record) load(dir string) error {
 			if err := pathjson.Unmarshal(line, &hook); err != nil {
 				return err
 			}
-			r.Hooks = append(r.Hooks, hook.HookEvent)
-			r.HooksOmitted = hook.Number - int64(len(r.Hooks))
+			if !r.overrule(hook.HookEvent) {
+				r.Hooks = append(r.Hooks, hook.HookEvent)
+			}
+			read++
+			r.HooksOmitted = hook.Number - read
 			return nil
 		})
 		if err != nil {
@@ -152,6 +157,20 @@ func (r *Record) load(dir string) error {
 		}
 	}
 	return nil
+}
+
+// overrule puts an agent's own refusal in the place of the hook's pass of that call.
+func (r *Record) overrule(refusal HookEvent) bool {
+	if refusal.Rule != policy.RefusedByAgent {
+		return false
+	}
+	for i, h := range slices.Backward(r.Hooks) {
+		if h.Action != policy.Deny && h.Subagent == refusal.Subagent && h.Tool == refusal.Tool && h.Target == refusal.Target {
+			r.Hooks[i] = refusal
+			return true
+		}
+	}
+	return false
 }
 
 func eachLine(path string, use func(line []byte) error) error {
