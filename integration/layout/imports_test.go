@@ -28,7 +28,7 @@ var mayImport = map[string][]string{
 	outside:           {wire, "projectors", "policy", "seccomp"},
 	"runtime/sandbox": {outside, wire, "projectors", "policy"},
 	// Both sides are one binary, and this package is where they branch off.
-	"runtime/subprocess": {inside, outside, wire},
+	"runtime/subprocess": {inside, outside, wire, "runtime/sandbox"},
 	"cmd":                {"runtime/sandbox", "runtime/subprocess", "projectors", "policy", "seccomp"},
 }
 
