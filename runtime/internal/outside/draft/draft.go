@@ -170,7 +170,8 @@ func ScratchFolders() []string { return []string{"/tmp", "/var/tmp", "/dev/shm"}
 // AgentLaunch describes this run to the agent's code.
 func (d *Draft) AgentLaunch() agent.Launch {
 	return agent.Launch{Name: d.Agent, Argv: d.Site.Config.Command, HostEnv: d.Site.Env,
-		Home: d.Site.Dirs.Home, Project: d.Site.Project.Root, Dir: d.Site.WorkDir(), Layout: d.Layout}
+		Home: d.Site.Dirs.Home, Project: d.Site.Project.Root, Dir: d.Site.WorkDir(), Layout: d.Layout,
+		OnlySkills: len(d.Loaded.Policy.Team[d.Loaded.Policy.Role].Skills) > 0, OtherFolders: d.Site.Project.OtherAgents(d.Agent)}
 }
 
 // PaddockInside is the binary's name on the sandbox's PATH.

@@ -16,7 +16,15 @@ func (d *Draft) findSkills() (read []string, err error) {
 	if name := p.Team[p.Role].Agent; name != "" && !slices.Contains(projectors.Projected(), name) {
 		return nil, fmt.Errorf("the role %q names the agent %q; use %s", p.Role, name, strings.Join(projectors.Projected(), " or "))
 	}
-	project, personal := []string{filepath.Join(d.Site.Project.Root, ".agents/skills")}, []string{filepath.Join(d.Site.Dirs.Home, ".agents/skills")}
+	var project, personal []string
+	for _, agent := range projectors.All() {
+		for _, folder := range agent.Skills.Project {
+			project = append(project, filepath.Join(d.Site.Project.Root, folder))
+		}
+		for _, folder := range agent.Skills.Home {
+			personal = append(personal, filepath.Join(d.Site.Dirs.Home, folder))
+		}
+	}
 	if d.Skills, err = team.FindSkills(p.Team[p.Role].Skills, project, personal); err != nil {
 		return nil, fmt.Errorf("refusing to start the role %q: %w", p.Role, err)
 	}

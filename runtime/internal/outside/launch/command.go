@@ -20,7 +20,7 @@ import (
 func (r *Run) prepareCommand(context.Context) error {
 	r.argv, r.env = r.draft.Site.Config.Command, r.network.Env(r.draft.Environment(), r.draft)
 	if r.draft.Agent != "" {
-		setup, err := agent.Prepare(agent.Request{Launch: r.draft.AgentLaunch(), Plan: r.Plan(), ProxyEnv: r.network.Env(nil, r.draft), Paddock: r.draft.PaddockInside()})
+		setup, err := agent.Prepare(agent.Request{Role: r.roleContext, Launch: r.draft.AgentLaunch(), Plan: r.Plan(), ProxyEnv: r.network.Env(nil, r.draft), Paddock: r.draft.PaddockInside()})
 		if err != nil {
 			return err
 		}
