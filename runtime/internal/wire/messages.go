@@ -63,6 +63,10 @@ type Setup struct {
 
 	// Listen lists addresses in the sandbox's own network namespace.
 	Listen []string
+	// Resolver asks for one more socket there, for DNS over UDP. It comes before the listeners.
+	Resolver bool
+	// Proxy is the address that init diverts connections to, or "".
+	Proxy string
 	// Reachable and UnixPaths are the host's sockets that the guard lets through.
 	Reachable, UnixPaths []string
 	// Shm stands in for /dev/shm where that cannot be mounted.

@@ -23,6 +23,8 @@ type Config struct {
 	Plan func() *policy.Plan
 	// Enforcement says which calls are the guard's to judge.
 	policy.Enforcement
+	// Proxy takes the TCP connections that nothing else would. It is not valid on a shared network.
+	Proxy netip.AddrPort
 	// Reachable are the host's loopback addresses that accept TCP from inside.
 	Reachable []netip.AddrPort
 	// UnixPaths are the host's Unix sockets that accept connections from inside.
@@ -44,7 +46,7 @@ func Wrap(broker map[int32]notify.Handler, c Config) map[int32]notify.Handler {
 	if c.Sockets {
 		guardSockets(all, c)
 	} else {
-		all[unix.SYS_CONNECT] = func(*notify.Call) notify.Reply { return notify.Continue() }
+		all[unix.SYS_CONNECT] = c.divertOnly
 	}
 	if c.Signals {
 		guardSignals(all, c)

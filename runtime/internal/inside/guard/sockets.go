@@ -124,19 +124,23 @@ func (g *socketGuard) socketpair(c *notify.Call) notify.Reply {
 	return notify.Error(c.Write(c.Args[3], numbers))
 }
 
+// readSockaddr copies the address of bind or connect.
+func readSockaddr(c *notify.Call) (sockaddr, error) {
+	size := c.Int(2)
+	if size < 0 || size > maxSockaddr {
+		return nil, unix.EINVAL
+	}
+	a := make(sockaddr, size)
+	return a, c.Read(c.Args[1], a)
+}
+
 // socketAndAddress copies the arguments of bind or connect. The socket is the caller's to close.
 func (g *socketGuard) socketAndAddress(c *notify.Call) (socket, sockaddr, error) {
 	s, err := g.handles.fetch(c)
 	if err != nil {
 		return s, nil, err
 	}
-	var a sockaddr
-	if size := c.Int(2); size < 0 || size > maxSockaddr {
-		err = unix.EINVAL
-	} else {
-		a = make(sockaddr, size)
-		err = c.Read(c.Args[1], a)
-	}
+	a, err := readSockaddr(c)
 	if err == nil && !c.Valid() {
 		err = unix.ESRCH
 	}
@@ -210,6 +214,8 @@ func (g *socketGuard) connect(c *notify.Call) notify.Reply {
 		err = s.connect(c, a)
 	case s.domain == unix.AF_UNIX:
 		err = g.unix.connect(c, s, a)
+	case g.OwnNetwork && s.isInternet():
+		err = g.connectInOwnNetwork(c, s, a)
 	case g.unixOnly || s.domain == unix.AF_NETLINK:
 		err = s.connect(c, a)
 	case s.isTCP():

@@ -12,8 +12,7 @@ import (
 )
 
 // tcpGuard keeps TCP on the loopback device, and there to the reachable
-// addresses and the sandbox's own listeners. Its refusals have the errno that
-// a network namespace would give.
+// addresses and the sandbox's own listeners. The rest is the proxy's to judge.
 type tcpGuard struct {
 	Config
 	naming sync.Mutex           // makes listen's check, call and record one step
@@ -105,44 +104,26 @@ func (g *tcpGuard) connect(c *notify.Call, s socket, a sockaddr) error {
 	if err != nil {
 		return err
 	}
-	if err := g.checkDestination(to); err != nil {
-		return err
-	}
 	if err := pinToLoopback(s); err != nil {
 		return err
 	}
-	return s.connect(c, inetSockaddr(s.domain, to))
+	switch direct, err := g.isDirect(to); {
+	case err != nil:
+		return err
+	case direct:
+		return s.connect(c, inetSockaddr(s.domain, to))
+	}
+	return g.divert(c, s, to)
 }
 
-func (g *tcpGuard) checkDestination(to netip.AddrPort) error {
-	if slices.Contains(g.Reachable, to) {
-		return nil
-	}
-	if !to.Addr().IsLoopback() {
-		g.report(to)
-		return unix.ENETUNREACH
+// isDirect reports whether an address is reachable, or only the sandbox's own listeners answer there.
+func (g *tcpGuard) isDirect(to netip.AddrPort) (bool, error) {
+	if reachable := slices.Contains(g.Reachable, to); reachable || !to.Addr().IsLoopback() {
+		return reachable, nil
 	}
 	g.naming.Lock()
 	own, foreign, err := g.listenersOn(to.Port())
 	g.naming.Unlock()
-	if err != nil {
-		return err
-	}
 	answers := func(l listener) bool { return l.accepts(to.Addr()) }
-	if slices.ContainsFunc(foreign, answers) {
-		g.report(to)
-		return unix.ECONNREFUSED
-	}
-	if !slices.ContainsFunc(own, answers) {
-		return unix.ECONNREFUSED
-	}
-	return nil
-}
-
-func (g *tcpGuard) report(to netip.AddrPort) {
-	decision := g.Plan().CheckNet(to.Addr().String(), int(to.Port()))
-	if decision.Permits() {
-		decision = refusal("allowed only through the proxy in HTTPS_PROXY", "")
-	}
-	g.Denied("net", to.String(), decision)
+	return slices.ContainsFunc(own, answers) && !slices.ContainsFunc(foreign, answers), err
 }

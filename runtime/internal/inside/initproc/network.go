@@ -31,10 +31,17 @@ func loopbackUp() error {
 
 // listen opens sockets in this network namespace for the launcher to accept on,
 // so no traffic passes through init.
-func listen(addresses []string) ([]*os.File, error) {
+func listen(setup *wire.Setup) ([]*os.File, error) {
 	var files []*os.File
-	for _, address := range addresses {
-		file, err := listenOn(address)
+	if setup.Resolver {
+		file, err := listenOn(wire.ResolverAddress, unix.SOCK_DGRAM)
+		if err != nil {
+			return nil, fmt.Errorf("opening the DNS port inside: %w", err)
+		}
+		files = append(files, file)
+	}
+	for _, address := range setup.Listen {
+		file, err := listenOn(address, unix.SOCK_STREAM)
 		// "localhost" stands for both families, and a kernel may have IPv6 off.
 		if errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL) {
 			continue
@@ -48,7 +55,7 @@ func listen(addresses []string) ([]*os.File, error) {
 	return files, nil
 }
 
-func listenOn(address string) (*os.File, error) {
+func listenOn(address string, style int) (*os.File, error) {
 	at, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return nil, err
@@ -58,11 +65,11 @@ func listenOn(address string) (*os.File, error) {
 	if at.Addr().Is4() {
 		family, name = unix.AF_INET, &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
 	}
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := unix.Socket(family, style|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Bind(fd, name); err == nil {
+	if err = unix.Bind(fd, name); err == nil && style == unix.SOCK_STREAM {
 		err = unix.Listen(fd, unix.SOMAXCONN)
 	}
 	if err != nil {

@@ -61,7 +61,7 @@ func (s *supervisor) buildAndConfine(root *mounts.Root, setup *wire.Setup) ([]*o
 			return nil, err
 		}
 	}
-	listeners, err := listen(setup.Listen)
+	listeners, err := listen(setup)
 	if err == nil {
 		err = s.confineInit(setup)
 	}

@@ -110,8 +110,9 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 		}
 		reachable = append(reachable, parsed)
 	}
+	proxy, _ := netip.ParseAddrPort(setup.Proxy) // there is none on a shared network
 	return guard.Wrap(s.broker.Handlers(), guard.Config{
-		Plan: s.plan.Load, Reachable: reachable, UnixPaths: setup.UnixPaths, Denied: s.events.denied,
+		Plan: s.plan.Load, Proxy: proxy, Reachable: reachable, UnixPaths: setup.UnixPaths, Denied: s.events.denied,
 		Enforcement: e,
 	}), nil
 }

@@ -14,12 +14,13 @@ import (
 // it is closed: by its handler, for idleness, or with the proxy.
 type client struct {
 	net.Conn
-	ctx     context.Context
-	cancel  context.CancelFunc
-	unread  []byte  // taken from Conn but not yet handled
-	leadsTo *target // set once it is a tunnel whose requests the proxy reads
-	opened  time.Time
-	active  atomic.Int64 // when a byte last moved, as the time since opened
+	ctx       context.Context
+	cancel    context.CancelFunc
+	unread    []byte  // taken from Conn but not yet handled
+	leadsTo   *target // set once it is a tunnel whose requests the proxy reads
+	opened    time.Time
+	active    atomic.Int64 // when a byte last moved, as the time since opened
+	neverIdle atomic.Bool  // it leads to a port of the host
 }
 
 type clientKey struct{}
@@ -72,7 +73,9 @@ func (c *client) closeWhenIdle(limit time.Duration) {
 			return
 		}
 	}
-	c.Close()
+	if !c.neverIdle.Load() {
+		c.Close()
+	}
 }
 
 func (c *client) touch() { c.active.Store(int64(time.Since(c.opened))) }

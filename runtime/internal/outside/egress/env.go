@@ -43,7 +43,7 @@ func (p *Proxy) Env(env environ.Env, proxy netip.AddrPort, paddockInside string)
 			}
 		}
 	}
-	return p.bundle.addTo(env)
+	return p.addSettings(p.bundle.addTo(env), proxy)
 }
 
 func setAll(env environ.Env, value string, names ...string) environ.Env {

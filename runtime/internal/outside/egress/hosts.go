@@ -52,6 +52,9 @@ func readHosts() string {
 func (p *Proxy) aliases(to netip.AddrPort) (all []target, doubt bool) {
 	plan := p.plan()
 	literal := target{to.Addr().String(), to.Port()}
+	if named := p.names.behind(literal); named != literal {
+		return []target{named}, false
+	}
 	open := func(t target) bool { return p.checkConnection(plan, t).Permits() }
 	anyInspected := len(p.routes) > 0 || len(p.intercepts) > 0 || p.authority != nil
 	if open(literal) && !anyInspected {

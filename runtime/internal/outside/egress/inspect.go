@@ -40,6 +40,7 @@ func (p *Proxy) inspects(plan *policy.Plan, t target) bool {
 
 // tunnel serves a client that wants a connection to t. ready tells it whether it has one.
 func (p *Proxy) tunnel(c *client, t target, ready func(error)) {
+	t = p.names.behind(t)
 	inspected, err := p.admit(c.ctx, t)
 	if err != nil {
 		ready(err)

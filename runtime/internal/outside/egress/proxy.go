@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // Config describes one sandbox's egress.
@@ -34,6 +35,8 @@ type Config struct {
 	// HostLoopback says that Serve's listener is on the host's loopback, where
 	// other users can connect to it.
 	HostLoopback bool
+	// Diverted says that init leads the connections of programs that know no proxy to Serve.
+	Diverted bool
 	// RunHost and RunInside name the per-run folder, for the CA bundle.
 	RunHost, RunInside string
 	// InitPID is the sandbox's first process, among whose descendants Refusal.Program looks.
@@ -65,19 +68,20 @@ type Proxy struct {
 	dial         func(ctx context.Context, network, address string) (net.Conn, error)
 	ownAddresses func() ([]netip.Addr, error)
 	hostsFile    func() string
+	hostListens  func(netip.AddrPort) bool
 
 	company    *companyProxy
 	trust      *trust
 	routes     []*keyRoute
 	intercepts []intercept
+	names      names
 	authority  *authority // nil where no TLS is ended
 	bundle     *bundle
 	transports func() map[way]*http.Transport
 	web        func() *handoff
 }
 
-// New prepares a proxy. It makes an authority only for a key or a request rule, and writes files
-// only for that or for a custom CA.
+// New prepares a proxy. It makes an authority only for a key or a request rule.
 func New(c Config) (*Proxy, error) {
 	p := &Proxy{
 		config: c,
@@ -92,6 +96,7 @@ func New(c Config) (*Proxy, error) {
 		dial:         new(net.Dialer).DialContext,
 		ownAddresses: interfaceAddresses,
 		hostsFile:    readHosts,
+		hostListens:  hostListens,
 		company:      newCompanyProxy(c.HostEnv),
 	}
 	p.live.Store(c.Plan)
@@ -115,6 +120,9 @@ func New(c Config) (*Proxy, error) {
 		}
 	}
 	if p.bundle, err = writeBundle(c, p.trust.custom, p.authority); err != nil {
+		return nil, err
+	}
+	if err := p.writeSettings(); err != nil {
 		return nil, err
 	}
 	p.transports, p.web = sync.OnceValue(p.newTransports), sync.OnceValue(p.startHTTP)
@@ -168,8 +176,8 @@ func (p *Proxy) SetPlan(plan *policy.Plan) error {
 // Close ends every listener and connection.
 func (p *Proxy) Close() { p.cancel() }
 
-// Serve speaks CONNECT, plain HTTP, SOCKS5 and the key routes on l. It blocks
-// until l or the proxy is closed.
+// Serve speaks CONNECT, plain HTTP, SOCKS5 and the key routes on l, and takes what init diverts.
+// It blocks until l or the proxy is closed.
 func (p *Proxy) Serve(l net.Listener) {
 	p.accept(l, p.bounds.idle, func(c *client) {
 		if p.config.HostLoopback && !fromOwnUser(c.Conn) {
@@ -181,6 +189,8 @@ func (p *Proxy) Serve(l net.Listener) {
 			c.Close()
 		case first[0] == socksVersion:
 			p.serveSOCKS(c)
+		case first[0] == wire.DiversionMark:
+			p.serveDiverted(c)
 		default:
 			p.web().put(c)
 		}

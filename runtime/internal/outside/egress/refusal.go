@@ -3,6 +3,7 @@ package egress
 import (
 	"context"
 	"fmt"
+	"net"
 
 	"github.com/paddock-sandbox/paddock/policy"
 )
@@ -51,6 +52,9 @@ func (p *Proxy) refuse(ctx context.Context, target, rule string) error {
 	return &refusal{target, d}
 }
 
+// senderKey notes in a context where a datagram came from.
+type senderKey struct{}
+
 func (p *Proxy) askAgain(ctx context.Context, target string, d policy.Decision) bool {
 	if p.config.Refused == nil {
 		return false
@@ -62,6 +66,8 @@ func (p *Proxy) askAgain(ctx context.Context, target string, d policy.Decision) 
 	if c, ok := ctx.Value(clientKey{}).(*client); ok {
 		defer context.AfterFunc(c.ctx, cancel)()
 		r.Program = func() string { return programAt(p.config.InitPID, c.RemoteAddr()) }
+	} else if from, ok := ctx.Value(senderKey{}).(net.Addr); ok {
+		r.Program = func() string { return programAt(p.config.InitPID, from) }
 	}
 	return p.config.Refused(ctx, r) && ctx.Err() == nil
 }

@@ -88,7 +88,9 @@ func (r *Run) raiseFence(ctx context.Context) error {
 	}
 	setup := r.setup
 	setup.Terminal = r.streams.Name()
-	r.network.AddTo(setup)
+	if err := r.network.AddTo(r.draft, setup); err != nil {
+		return err
+	}
 	r.warnings = slices.Concat(r.warnings, r.draft.Notices(), r.notices, r.network.WithholdKeys(r.draft, setup))
 	lock, err := os.OpenFile(filepath.Join(r.draft.Site.Dirs.Runtime, "broker.lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {

@@ -26,6 +26,8 @@ type Network struct {
 
 	// isolated is set with a network namespace, where init opens the listeners.
 	isolated bool
+	// diverted is set where init leads every connection to the proxy, and resolves where it also opens a DNS port.
+	diverted, resolves bool
 	// address is the proxy's, as the sandbox sees it.
 	address  netip.AddrPort
 	loopback []netip.AddrPort
@@ -39,9 +41,11 @@ func loopback(port int) netip.AddrPort {
 // Open makes the proxy and picks its address. The caller closes Proxy.
 func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(context.Context, egress.Refusal) bool) (n *Network, err error) {
 	n = &Network{publish: d.Plan.Network.Publish, isolated: namespaces.Has(wire.NetworkNamespace), loopback: d.Plan.Loopback}
+	n.diverted = d.Plan.Enforcement().Broker && !d.Plan.Network.Shared
+	n.resolves = n.diverted && n.isolated
 	n.Proxy, err = egress.New(egress.Config{
 		Plan: d.Plan, HostEnv: d.Site.Env.With(d.Needs.KeyEnv...), Keys: slices.Concat(d.Needs.Keys, d.Plan.Keys),
-		HostLoopback: !n.isolated, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, InitPID: initPID, Refused: refused,
+		HostLoopback: !n.isolated, Diverted: n.diverted, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, InitPID: initPID, Refused: refused,
 	})
 	if err != nil {
 		return nil, err
@@ -93,7 +97,10 @@ func (n *Network) WithholdKeys(d *draft.Draft, setup *wire.Setup) (warnings []st
 }
 
 // AddTo tells init which addresses to listen on, or to let through.
-func (n *Network) AddTo(setup *wire.Setup) {
+func (n *Network) AddTo(d *draft.Draft, setup *wire.Setup) error {
+	if setup.Resolver = n.resolves; n.diverted {
+		setup.Proxy = n.address.String()
+	}
 	for _, address := range append([]netip.AddrPort{n.address}, n.loopback...) {
 		switch {
 		case !address.IsValid():
@@ -105,10 +112,19 @@ func (n *Network) AddTo(setup *wire.Setup) {
 			setup.Landlock.Ports = append(setup.Landlock.Ports, address.Port())
 		}
 	}
+	return n.replaceFiles(d, setup)
 }
 
 // Serve accepts on the listeners that init opened inside, and publishes ports on the host.
 func (n *Network) Serve(client *initctl.Client, files []*os.File) error {
+	if n.resolves && len(files) > 0 {
+		conn, err := net.FilePacketConn(files[0])
+		if err != nil {
+			return err
+		}
+		go n.Proxy.ServeDNS(conn)
+		files = files[1:]
+	}
 	for _, file := range files {
 		listener, err := net.FileListener(file)
 		if err != nil {
