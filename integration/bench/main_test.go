@@ -30,7 +30,7 @@ var cases = []struct {
 	measure func(*testing.B) []figures.Row
 }{
 	{"launch", launch}, {"untar", untar}, {"git-add", gitAdd}, {"build", coldBuild}, {"search", search},
-	{"proxy", proxy}, {"hook", hook}, {"delegate", delegation}, {"memory", memory}, {"oci", oci},
+	{"proxy", proxy}, {"inspect", inspection}, {"hook", hook}, {"delegate", delegation}, {"memory", memory}, {"oci", oci},
 	{"growth-rules", growthInRules}, {"growth-files", growthInFiles}, {"growth-sandboxes", growthInSandboxes},
 }
 

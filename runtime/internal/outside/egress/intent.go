@@ -15,6 +15,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -171,11 +173,11 @@ func spool(body io.Reader) (whole *io.SectionReader, release func(), err error) 
 	if err != nil || len(start) < formInMemory {
 		return io.NewSectionReader(bytes.NewReader(start), 0, int64(len(start))), release, err
 	}
-	file, err := os.CreateTemp("", "paddock-form-")
+	// It never has a name, so the sandbox cannot change it between the two readings.
+	file, err := os.OpenFile(os.TempDir(), os.O_RDWR|unix.O_TMPFILE, 0o600)
 	if err != nil {
 		return nil, release, err
 	}
-	_ = os.Remove(file.Name())
 	size, err := io.Copy(file, io.MultiReader(bytes.NewReader(start), body))
 	return io.NewSectionReader(file, 0, size), func() { file.Close() }, err
 }
