@@ -174,8 +174,18 @@ func (p *Plan) CheckPermit(permit Permit) Decision {
 	case OpRead, OpWrite:
 		return p.Check(Class(permit.Operation), permit.Target)
 	case OpNet:
-		if host, err := endpoint.Parse(permit.Target); err == nil && !strings.Contains(permit.Target, "*") {
-			return p.CheckNet(host.Host, cmp.Or(host.Port, 443))
+		rule, err := endpoint.ParseRule(permit.Target)
+		if err != nil || strings.Contains(permit.Target, "*") {
+			break
+		}
+		request := Request{Host: rule.Host, Port: cmp.Or(rule.Port, 443)}
+		if method, place, isRequest := strings.Cut(permit.Target, " "); isRequest {
+			_, path, _ := strings.Cut(place, "/")
+			request.Method, request.Path = method, "/"+path
+		}
+		// That some requests may pass does not allow the whole host.
+		if d := p.CheckRequest(request); !d.Permits() || request.Method != "" || !p.JudgesRequests(request.Host, request.Port) {
+			return d
 		}
 	case OpPort:
 		port, _ := strconv.Atoi(permit.Target)
@@ -189,6 +199,14 @@ func (p *Plan) CheckPermit(permit Permit) Decision {
 
 // Liftable reports whether a denial is only for want of a rule, so that a Permit would lift it.
 func (d Decision) Liftable() bool { return d.Action == Deny && d.Rule == noRule }
+
+// WantedHost returns the entry of network.allow that a denial's remedy names, if it names one.
+func (d Decision) WantedHost() (string, bool) {
+	rest, ok := strings.CutPrefix(d.Remedy, "to allow it: "+listKey(Net, Allow)+" = [")
+	quoted, _ := strconv.QuotedPrefix(rest)
+	entry, err := strconv.Unquote(quoted)
+	return entry, ok && err == nil
+}
 
 // Remedy says which line of a policy has the effect of the permit.
 func (p *Plan) Remedy(permit Permit) string {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
@@ -79,14 +80,24 @@ func TestPublishOpensAPortToTheHost(t *testing.T) {
 	})
 }
 
-func TestPublishRefusesAPortInUse(t *testing.T) {
+func TestPublishMovesFromAPortInUse(t *testing.T) {
 	w := rig.New(t)
 	_, port := listen(t, "127.0.0.1")
 	w.Policy(fmt.Sprintf("network.publish = [%d]", port))
-	w.Sh("touch ran").Exits(125).Says(fmt.Sprint(port))
-	if w.Exists("ran") {
-		t.Error("the command ran")
+	cmd := w.ShCommand(withPort(port, devServer("127.0.0.1:$PORT")+"until [ -e done ]; do sleep 0.02; done"))
+	stderr, err := os.Create(w.Outside + "/stderr")
+	rig.Must(t, err)
+	defer stderr.Close()
+	cmd.Stderr = stderr
+	wait := w.Start(cmd)
+	w.AwaitFile("address")
+	_, rest, said := strings.Cut(w.Read(stderr.Name()), fmt.Sprintf("port %d is taken, so the sandbox's is published at ", port))
+	if !said {
+		t.Fatalf("paddock did not say where: %s", w.Read(stderr.Name()))
 	}
+	w.Native("curl -sS http://" + strings.Fields(rest)[0]).OK().Prints("hello")
+	w.Write("done", "")
+	wait().OK()
 }
 
 func TestOnlyNamedHostSocketsOpen(t *testing.T) {

@@ -24,6 +24,7 @@ type Log struct {
 	Omitted      int64          `json:"omitted"`
 	Hooks        []HookDecision `json:"hooks"`
 	HooksOmitted int64          `json:"hooks_omitted"`
+	Answers      []Answer       `json:"answers,omitempty"`
 }
 
 // Denial is one kind of refusal, and how often it happened.
@@ -60,6 +61,7 @@ func (l Log) Text() string {
 		Project: l.Project, Run: l.Run, Started: l.Started, Omitted: l.Omitted, HooksOmitted: l.HooksOmitted,
 		Denials: each(l.Denials, func(d Denial) denial.Entry { return denial.Entry(d) }),
 		Hooks:   each(l.Hooks, func(h HookDecision) denial.HookEvent { return denial.HookEvent(h) }),
+		Answers: each(l.Answers, func(a Answer) denial.Answer { return denial.Answer(a) }),
 	}.Text()
 }
 
@@ -75,6 +77,7 @@ func ReadLog(cfg Config, name string) (Log, error) {
 		Version: log.Version, Project: s.Project.Root, Run: log.Run, Started: log.Started, Omitted: log.Omitted, HooksOmitted: log.HooksOmitted,
 		Denials: each(log.Denials, newDenial),
 		Hooks:   each(log.Hooks, func(h denial.HookEvent) HookDecision { return HookDecision(h) }),
+		Answers: each(log.Answers, newAnswer),
 	}, err
 }
 

@@ -41,6 +41,9 @@ type Report struct {
 	// DenialsOmitted counts the refusals for which Denials had no room.
 	DenialsOmitted int64      `json:"denials_omitted"`
 	Gate           GateResult `json:"gate"`
+	// Answers are what the person decided during the run, and Questions what they left open.
+	Answers   []Answer   `json:"answers,omitempty"`
+	Questions []Question `json:"questions,omitempty"`
 	// Tasks are those that the run delegated, without their replies.
 	Tasks []Task `json:"tasks,omitempty"`
 }
@@ -54,6 +57,7 @@ func newReport(o *launch.Outcome) *Report {
 		Fence: o.Fence, Protections: o.Protections,
 		Denials: each(o.Denials, newDenial), DenialsOmitted: o.DenialsOmitted,
 		Gate: newGateResult(o.Gate), Tasks: each(o.Tasks, func(t team.Result) Task { return Task(t) }),
+		Answers: each(o.Answers, newAnswer), Questions: each(o.Questions, newQuestion),
 	}
 	if o.Failure != nil {
 		report.Failure = o.Failure.Error()

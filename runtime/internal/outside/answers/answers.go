@@ -94,6 +94,9 @@ func (s Store) Save(permit policy.Permit) error {
 	})
 }
 
+// ErrNotSaved is the error of Forget for a permit that is not there.
+var ErrNotSaved = errors.New("is not a saved answer of this project; `paddock questions --saved` lists them")
+
 // Forget removes a permit from every role that has it.
 func (s Store) Forget(permit policy.Permit) error {
 	return s.change(func(saved []policy.Permit) ([]policy.Permit, error) {
@@ -101,7 +104,7 @@ func (s Store) Forget(permit policy.Permit) error {
 			return p.Operation == permit.Operation && p.Target == permit.Target
 		})
 		if len(kept) == len(saved) {
-			return nil, fmt.Errorf("%s is not a saved answer of this project; `paddock questions --saved` shows them", permit.Words())
+			return nil, fmt.Errorf("%s %w", permit.Words(), ErrNotSaved)
 		}
 		return kept, nil
 	})

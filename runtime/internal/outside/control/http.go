@@ -29,6 +29,9 @@ type failure struct {
 func Serve(listener net.Listener, handler http.Handler) *http.Server {
 	server := &http.Server{
 		Handler: handler, ReadTimeout: patience, IdleTimeout: patience, MaxHeaderBytes: maxRequest,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
 		// paddock's stderr is the command's.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
@@ -85,11 +88,15 @@ func Post(ctx context.Context, socket, route string, body io.Reader) ([]byte, er
 	if err != nil || response.StatusCode/100 == 2 {
 		return answer, err
 	}
+	return nil, failureOf(answer)
+}
+
+func failureOf(answer []byte) error {
 	var refused failure
 	if pathjson.Unmarshal(answer, &refused) != nil || refused.Error == "" {
 		refused.Error = string(bytes.TrimSpace(answer))
 	}
-	return nil, errors.New(refused.Error)
+	return errors.New(refused.Error)
 }
 
 // Call is Post with JSON both ways.

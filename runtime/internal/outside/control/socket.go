@@ -98,6 +98,8 @@ type ownerOnly struct {
 type slotConn struct {
 	*net.UnixConn
 	release func()
+	// accepted is in ticks since boot.
+	accepted int64
 }
 
 func (c *slotConn) Close() error { return c.free().Close() }
@@ -115,7 +117,7 @@ func (l *ownerOnly) Accept() (net.Conn, error) {
 		}
 		if uid, ok := peerUID(conn); ok && (l.anyPeer || uid == os.Geteuid() || uid == 0) && l.open.Load() < maxConnections {
 			l.open.Add(1)
-			return &slotConn{UnixConn: conn, release: sync.OnceFunc(func() { l.open.Add(-1) })}, nil
+			return &slotConn{UnixConn: conn, accepted: ticksSinceBoot(), release: sync.OnceFunc(func() { l.open.Add(-1) })}, nil
 		}
 		conn.Close()
 	}

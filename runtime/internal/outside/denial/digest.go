@@ -112,6 +112,12 @@ func (r Record) Text() string {
 	} else {
 		text.WriteString(strings.TrimPrefix(heading(len(r.Denials), r.Omitted), "paddock: ") + table(r.Denials, r.Project))
 	}
+	if len(r.Answers) > 0 {
+		text.WriteString("answers\n")
+	}
+	for _, answer := range r.Answers {
+		fmt.Fprintf(&text, "  %s  %s\n", answer.Time.Local().Format("15:04:05"), answer.Text())
+	}
 	if len(r.Hooks) > 0 {
 		text.WriteString("hook decisions\n")
 	}

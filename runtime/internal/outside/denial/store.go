@@ -51,6 +51,7 @@ type Record struct {
 	Omitted      int64       `json:"omitted"`
 	Hooks        []HookEvent `json:"hooks"`
 	HooksOmitted int64       `json:"hooks_omitted"`
+	Answers      []Answer    `json:"answers,omitempty"`
 }
 
 // markLatest keeps `paddock log` from showing an older run's refusals after a clean
@@ -129,6 +130,9 @@ func Read(logsDir, run string) (Record, error) {
 }
 
 func (r *Record) load(dir string) error {
+	if err := r.loadAnswers(dir); err != nil {
+		return err
+	}
 	var denials storedDenials
 	if err := eachLine(filepath.Join(dir, denialsFile), func(line []byte) error { return pathjson.Unmarshal(line, &denials) }); err != nil {
 		return err

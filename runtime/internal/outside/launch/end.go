@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/questions"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/team"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
@@ -36,6 +37,8 @@ type Outcome struct {
 	Denials        []denial.Entry
 	DenialsOmitted int64
 	Gate           gate.Result
+	Answers        []denial.Answer
+	Questions      []questions.Question
 	Tasks          []team.Result
 }
 
@@ -115,6 +118,7 @@ func (r *Run) explain(outcome *Outcome) {
 	stderr := r.streams.Files[2]
 	if !r.draft.Site.Config.Quiet {
 		fmt.Fprint(stderr, denial.Digest(outcome.Denials, outcome.DenialsOmitted, r.draft.Site.Project.Root))
+		fmt.Fprint(stderr, questions.Digest(outcome.Questions))
 	}
 	if r.unstarted != nil {
 		r.say("%v", r.unstarted)

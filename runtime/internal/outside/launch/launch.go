@@ -32,6 +32,7 @@ func (r *Run) launch(ctx context.Context) error {
 		r.catchSignals,
 		r.claimName,
 		r.openLog,
+		r.onHost(r.openQuestions),
 		r.listenInside,
 		r.instructEarly,
 		r.awaitInit, // compiles again if the host refused namespaces

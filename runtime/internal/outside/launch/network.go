@@ -17,14 +17,22 @@ func (r *Run) openNetwork(context.Context) (err error) {
 }
 
 // netRefused hears of each refusal by the proxy, and reports whether it is to be judged again.
-func (r *Run) netRefused(_ context.Context, refusal egress.Refusal) (again bool) {
+func (r *Run) netRefused(ctx context.Context, refusal egress.Refusal) (again bool) {
+	if r.askForHost(ctx, refusal) {
+		return true
+	}
 	r.log.Denied("net", refusal.Target, refusal.Decision)
 	return false
 }
 
 func (r *Run) serveNetwork(context.Context) error {
 	defer wire.CloseAll(r.listeners)
-	return r.network.Serve(r.client, r.listeners)
+	if err := r.network.Serve(r.listeners); err != nil {
+		return err
+	}
+	notices, err := r.network.Publish(r.client, r.Plan().Network.Publish)
+	r.warnings = append(r.warnings, notices...)
+	return err
 }
 
 // scrub replaces each key that stays outside with its stand-in.

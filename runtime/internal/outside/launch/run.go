@@ -61,6 +61,10 @@ type Run struct {
 	main      *initctl.Call
 	unstarted *initctl.Refusal
 
+	// live is nil until an answer has replaced the draft's plan.
+	live   atomic.Pointer[policy.Plan]
+	asking asking
+
 	// warnings are shown before the command starts.
 	warnings []string
 	hooks    hooks
@@ -73,8 +77,13 @@ type Run struct {
 // Name is what the sandbox is listed by.
 func (r *Run) Name() string { return r.draft.Name }
 
-// Plan is what the sandbox enforces. It must not be changed.
-func (r *Run) Plan() *policy.Plan { return r.draft.Plan }
+// Plan is what the sandbox enforces now. It must not be changed.
+func (r *Run) Plan() *policy.Plan {
+	if plan := r.live.Load(); plan != nil {
+		return plan
+	}
+	return r.draft.Plan
+}
 
 // Wait returns when every process has ended, the gate has run and all output is written.
 func (r *Run) Wait() *Outcome {

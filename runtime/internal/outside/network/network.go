@@ -3,7 +3,6 @@ package network
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -13,7 +12,6 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -31,7 +29,8 @@ type Network struct {
 	// address is the proxy's, as the sandbox sees it.
 	address  netip.AddrPort
 	loopback []netip.AddrPort
-	publish  []int
+	// published listen on the host, each for a port inside.
+	published map[int]net.Listener
 }
 
 func loopback(port int) netip.AddrPort {
@@ -40,7 +39,7 @@ func loopback(port int) netip.AddrPort {
 
 // Open makes the proxy and picks its address. The caller closes Proxy.
 func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(context.Context, egress.Refusal) bool) (n *Network, err error) {
-	n = &Network{publish: d.Plan.Network.Publish, isolated: namespaces.Has(wire.NetworkNamespace), loopback: d.Plan.Loopback}
+	n = &Network{published: map[int]net.Listener{}, isolated: namespaces.Has(wire.NetworkNamespace), loopback: d.Plan.Loopback}
 	n.diverted = d.Plan.Enforcement().Broker && !d.Plan.Network.Shared
 	n.resolves = n.diverted && n.isolated
 	n.Proxy, err = egress.New(egress.Config{
@@ -115,8 +114,8 @@ func (n *Network) AddTo(d *draft.Draft, setup *wire.Setup) error {
 	return n.replaceFiles(d, setup)
 }
 
-// Serve accepts on the listeners that init opened inside, and publishes ports on the host.
-func (n *Network) Serve(client *initctl.Client, files []*os.File) error {
+// Serve accepts on the listeners that init opened inside.
+func (n *Network) Serve(files []*os.File) error {
 	if n.resolves && len(files) > 0 {
 		conn, err := net.FilePacketConn(files[0])
 		if err != nil {
@@ -136,31 +135,5 @@ func (n *Network) Serve(client *initctl.Client, files []*os.File) error {
 			go n.Proxy.ServeLoopback(listener)
 		}
 	}
-	// Without a network namespace, a server inside is on the host's loopback already.
-	if !n.isolated {
-		return nil
-	}
-	for _, port := range n.publish {
-		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(loopback(port)))
-		if errors.Is(err, os.ErrPermission) {
-			return fmt.Errorf("network.publish: %w\n  This host keeps that port for root; publish one from 1024 up", err)
-		} else if err != nil {
-			return fmt.Errorf("network.publish: %w\n  Stop what uses that port on the host, or publish another", err)
-		}
-		go n.Proxy.Relay(listener, func(ctx context.Context) (net.Conn, error) { return dialInside(ctx, client, port) })
-	}
 	return nil
-}
-
-func dialInside(ctx context.Context, client *initctl.Client, port int) (net.Conn, error) {
-	call, err := client.Ask(ctx, wire.Message{Dial: &wire.Dial{Port: port}})
-	if err != nil {
-		return nil, err
-	}
-	call.Forget()
-	defer wire.CloseAll(call.Files)
-	if len(call.Files) != 1 {
-		return nil, errors.New("out of file descriptors")
-	}
-	return net.FileConn(call.Files[0])
 }
