@@ -46,14 +46,19 @@ func writeBundle(c Config, extra []byte, run *authority) (*bundle, error) {
 		return nil, nil
 	}
 	b := &bundle{host: c.RunHost, inside: c.RunInside, variables: slices.Concat(bundleVariables(), c.CAVariables)}
-	// These variables are about to be replaced, and what the policy had them name still counts.
+	// These variables are about to be replaced, and the roots that they named still count inside.
+	seen := []string{"", systemBundle()}
 	for _, name := range slices.Concat(b.variables, extraVariables()) {
-		if path := c.Plan.Env.Set[name]; path != "" && path != systemBundle() {
-			if !filepath.IsAbs(path) {
+		for _, path := range []string{c.Plan.Env.Set[name], getenv(c.HostEnv, name)} {
+			if slices.Contains(seen, path) {
+				continue
+			}
+			if seen = append(seen, path); !filepath.IsAbs(path) {
 				path = filepath.Join(c.Plan.Project, path)
 			}
-			more, _ := readCertificates(path)
-			extra = append(extra, more...)
+			if more, _ := readCertificates(path); !bytes.Contains(extra, more) {
+				extra = slices.Concat(extra, more)
+			}
 		}
 	}
 	system, _ := os.ReadFile(systemBundle())

@@ -33,7 +33,7 @@ func newTrust(c Config) (*trust, error) {
 	}
 	system := systemBundle()
 	seen := []string{"", system}
-	for _, name := range append([]string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}, c.CAVariables...) {
+	for _, name := range append([]string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"}, c.CAVariables...) {
 		if path := getenv(c.HostEnv, name); !slices.Contains(seen, path) {
 			seen = append(seen, path)
 			// The tools themselves carry on when such a file is missing.
