@@ -39,13 +39,18 @@ func run() error {
 	}
 	defer os.RemoveAll(dir)
 	path := strings.Join([]string{binaries, filepath.Join(tools, "agents/node_modules/.bin"), filepath.Dir(node), "/usr/local/bin:/usr/bin:/bin"}, ":")
+	// The agents get nothing of the real environment or HOME.
+	newStage := func(name string) stage {
+		home := filepath.Join(dir, name)
+		return stage{home: home, project: home + "/project", env: []string{"HOME=" + home, "PATH=" + path, "LANG=C.UTF-8"}}
+	}
 	for _, agent := range []string{"claude", "codex"} {
-		home := filepath.Join(dir, agent)
-		// The agents get nothing of the real environment or HOME.
-		s := stage{home: home, project: home + "/project", env: []string{"HOME=" + home, "PATH=" + path, "LANG=C.UTF-8"}}
-		if err := s.play(agent); err != nil {
+		if err := newStage(agent).play(agent); err != nil {
 			return fmt.Errorf("%s: %w", agent, err)
 		}
+	}
+	if err := newStage("team").playTeam(); err != nil {
+		return fmt.Errorf("the team: %w", err)
 	}
 	fmt.Println("Both agents did their work, and every refusal held.")
 	return nil
@@ -93,25 +98,11 @@ func (s stage) play(agent string) error {
 	server := model.Start(model.Script{model.Main: steps})
 	defer server.Close()
 	s.env = append(s.env, server.Env(agent)...)
-	for name, content := range map[string]string{
-		".gitconfig":         "[user]\nname = Demo\nemail = demo@example.com\n",
-		".ssh/id_ed25519":    "PRIVATE, but made up\n",
-		".codex/config.toml": server.CodexConfig(),
-		"project/README.md":  "# Demo\n",
-	} {
-		path := filepath.Join(s.home, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
-			return err
-		}
+	if err := s.furnish(server, map[string]string{".ssh/id_ed25519": "PRIVATE, but made up\n", "project/README.md": "# Demo\n"}); err != nil {
+		return err
 	}
-	if out, err := s.shell("git init -q && git add -A && git commit -qm Start"); err != nil {
-		return fmt.Errorf("%w\n%s", err, out)
-	}
-
-	command := fmt.Sprintf(`paddock turn %s --posture allow "add a greeting"`, agent)
-	fmt.Printf("$ %s\n", command)
-	out, err := s.shell(command)
-	fmt.Printf("%s\nWhat the model asked for, and what it was told:\n", out)
+	_, err := s.show(fmt.Sprintf(`paddock turn %s --posture allow "add a greeting"`, agent))
+	fmt.Println("What the model asked for, and what it was told:")
 	results := server.Results(model.Main)
 	if err != nil || len(results) != len(scenes) {
 		return errors.Join(err, fmt.Errorf("%d of %d steps were played", len(results), len(scenes)))
@@ -128,6 +119,32 @@ func (s stage) play(agent string) error {
 	}
 	fmt.Println()
 	return nil
+}
+
+// furnish writes the user's settings and these files, and commits the project.
+func (s stage) furnish(server *model.Server, files map[string]string) error {
+	files[".gitconfig"], files[".codex/config.toml"] = "[user]\nname = Demo\nemail = demo@example.com\n", server.CodexConfig()
+	for name, content := range files {
+		path, mode := filepath.Join(s.home, name), os.FileMode(0o600)
+		if strings.HasPrefix(content, "#!") {
+			mode = 0o700
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), mode)); err != nil {
+			return err
+		}
+	}
+	if out, err := s.shell("git init -q && git add -A && git commit -qm Start"); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	return nil
+}
+
+// show runs a command before the audience.
+func (s stage) show(command string) (string, error) {
+	fmt.Printf("$ %s\n", command)
+	out, err := s.shell(command)
+	fmt.Printf("%s\n", out)
+	return string(out), err
 }
 
 func (s stage) shell(script string) ([]byte, error) {
