@@ -29,7 +29,8 @@ type Checkpoint struct {
 	// By is "prompt", "person" or "undo".
 	By string
 
-	at int64
+	// at is its place in the log, and to that of the checkpoint that an undo went back to.
+	at, to int64
 	// finished and whole are for an undo: it came to its end, and it left nothing of what it was to take back.
 	finished, whole bool
 	// overtaken says that the sandbox has changed something since.
@@ -63,7 +64,7 @@ func (r *Run) Checkpoints() (list []Checkpoint, err error) {
 		}
 		switch {
 		case record.Kind == journal.Checkpoint:
-			c := Checkpoint{Number: len(list) + 1, Label: record.Path, Time: time.Unix(0, record.Time), By: "prompt", at: record.At}
+			c := Checkpoint{Number: len(list) + 1, Label: record.Path, Time: time.Unix(0, record.Time), By: "prompt", at: record.At, to: record.Ref}
 			if record.Has(journal.OfUndo) {
 				c.By = "undo"
 			} else if record.Has(journal.ByPerson) {

@@ -48,6 +48,8 @@ type Start struct {
 	Program string    `json:"program"`
 	Started time.Time `json:"started"`
 	Keeps   Keeps     `json:"keeps"`
+	// Caller names the run that delegated it, if one did.
+	Caller string `json:"caller,omitempty"`
 	// GitDirs are the project's git folders that lie outside it.
 	GitDirs []string `json:"git_dirs,omitempty"`
 	// Socket is where the journal's writer listens while the run is live.
@@ -64,6 +66,8 @@ type End struct {
 	Gate    string `json:"gate"`
 	Files   int    `json:"files"`
 	Commits int    `json:"commits"`
+	// Changed says that it changed anything, be it only in a git folder.
+	Changed bool `json:"changed,omitempty"`
 	// Bytes is the size of the journal.
 	Bytes int64 `json:"bytes"`
 }
@@ -154,6 +158,14 @@ func (r *Run) Live() bool {
 	return errors.Is(err, unix.EWOULDBLOCK)
 }
 
+// Changed reports whether the run may have changed anything.
+func (r *Run) Changed() bool {
+	if r.End != nil && !r.End.Killed {
+		return r.End.Changed
+	}
+	return !r.lastWrite().IsZero()
+}
+
 // lastWrite is when the journal was last added to, or zero if the run changed nothing.
 func (r *Run) lastWrite() time.Time {
 	if info, err := os.Stat(filepath.Join(r.Dir, journal.LogFile)); err == nil {
@@ -195,7 +207,7 @@ func List(runs string) ([]*Run, error) {
 // ErrNoRun is returned by Find when there is no such run.
 var ErrNoRun = errors.New("no such run")
 
-// Find returns the latest run with this name, or the latest of all for "".
+// Find returns the latest run with this name. For "" it is the latest that the person started.
 func Find(runs, name string) (*Run, error) {
 	list, err := List(runs)
 	if err != nil {
@@ -203,12 +215,15 @@ func Find(runs, name string) (*Run, error) {
 	}
 	var others []string
 	for _, r := range slices.Backward(list) {
-		if name == "" || r.Name == name {
+		if name == "" && r.Caller == "" || r.Name == name {
 			return r, nil
 		}
 		if len(others) < 10 && !slices.Contains(others, r.Name) {
 			others = append(others, r.Name)
 		}
+	}
+	if name == "" && len(list) > 0 {
+		return list[len(list)-1], nil
 	}
 	if len(others) == 0 {
 		return nil, fmt.Errorf("%w: nothing has run in this project yet", ErrNoRun)
