@@ -15,9 +15,10 @@ func newLogCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "log [NAME]",
-		Short: "Show what a run was refused, and what the hook decided",
+		Short: "Show what a run was refused, its checkpoints and how it ended",
 		Long: `log shows the denials of this project's latest run, or of the run with this name,
-each with its rule and what would allow it. The run may still be going.
+each with its rule and what would allow it, then its checkpoints, its exit status and
+the gate's verdict. The run may still be going.
 Refused reads are not logged; ` + "`paddock why read PATH`" + ` explains one.`,
 		Example: `  paddock log
   paddock log nightly --json`,

@@ -17,13 +17,16 @@ import (
 func init() { register(newPsCommand) }
 
 func newPsCommand() *cobra.Command {
-	var asJSON, onlyRoles bool
+	var asJSON, onlyRoles, all bool
 	cmd := &cobra.Command{
 		Use:     "ps",
 		Short:   "List your running sandboxes",
 		Args:    cobra.NoArgs,
 		PreRunE: notInside,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if all {
+				return printAccounts(cmd, asJSON)
+			}
 			list, err := sandbox.List(nil)
 			if err != nil {
 				return err
@@ -51,7 +54,30 @@ func newPsCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&onlyRoles, "roles", false, "list only the roles of teams, with their tasks")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "list ended runs too, with exit status, gate verdict and changes")
+	cmd.MarkFlagsMutuallyExclusive("all", "roles")
 	return cmd
+}
+
+func printAccounts(cmd *cobra.Command, asJSON bool) error {
+	list, err := sandbox.Accounts(nil)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(cmd, list)
+	}
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSTARTED\tSTATUS\tGATE\tFILES\tCOMMITS\tROLE\tPROGRAM\tPROJECT")
+	for _, run := range list {
+		counts := "-\t-"
+		if run.ExitCode != nil {
+			counts = fmt.Sprintf("%d\t%d", run.Files, run.Commits)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", run.Name, run.Started.Local().Format("2006-01-02 15:04"), run.Status(), cell(run.Gate), counts,
+			cell(run.Role), cell(run.Program), cell(run.Project))
+	}
+	return table.Flush()
 }
 
 func printRoles(cmd *cobra.Command, roles []sandbox.Role) error {

@@ -19,7 +19,8 @@ func newStateCommand() *cobra.Command {
 		Use:   "state",
 		Short: "Show and prune what paddock keeps for each project",
 		Long: `Show what paddock keeps for each project: the private HOME with its caches, the
-agents' conversations, proposals and logs.`,
+agents' conversations, proposals, logs, and the journals that undo reads.
+A project keeps its journals for 30 days and up to 10 GiB, and always the latest.`,
 		Args:              cobra.NoArgs,
 		PersistentPreRunE: notInside,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -67,13 +68,14 @@ func printStored(cmd *cobra.Command, list []sandbox.Stored, asJSON bool) error {
 		return printJSON(cmd, list)
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "PROJECT\tSIZE\tLAST USED\tSTATE FOLDER")
+	fmt.Fprintln(table, "PROJECT\tSIZE\tLAST USED\tSTATE FOLDER\tJOURNALS")
 	for _, stored := range list {
 		used := stored.LastUsed.Format(time.DateOnly)
 		if stored.Live {
 			used = "live"
 		}
-		fmt.Fprintf(table, "%s\t%.1f MiB\t%s\t%s\n", cell(stored.Project), float64(stored.Bytes)/(1<<20), used, cell(stored.Dir))
+		fmt.Fprintf(table, "%s\t%.1f MiB\t%s\t%s\t%d, %.1f MiB\n", cell(stored.Project), float64(stored.Bytes)/(1<<20), used, cell(stored.Dir),
+			stored.Runs, float64(stored.JournalBytes)/(1<<20))
 	}
 	return table.Flush()
 }

@@ -3,11 +3,13 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/history"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/live"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/site"
 )
@@ -25,6 +27,9 @@ type Log struct {
 	Hooks        []HookDecision `json:"hooks"`
 	HooksOmitted int64          `json:"hooks_omitted"`
 	Answers      []Answer       `json:"answers,omitempty"`
+	// Account is nil once the run's journal has been pruned.
+	Account     *Account     `json:"account,omitempty"`
+	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
 }
 
 // Denial is one kind of refusal, and how often it happened.
@@ -62,23 +67,36 @@ func (l Log) Text() string {
 		Denials: each(l.Denials, func(d Denial) denial.Entry { return denial.Entry(d) }),
 		Hooks:   each(l.Hooks, func(h HookDecision) denial.HookEvent { return denial.HookEvent(h) }),
 		Answers: each(l.Answers, func(a Answer) denial.Answer { return denial.Answer(a) }),
-	}.Text()
+	}.Text() + l.historyText()
 }
 
 // ReadLog returns the log of the latest run of this name in cfg's project, or of the
 // latest run of all if name is "". The run may still be going.
 func ReadLog(cfg Config, name string) (Log, error) {
-	s, err := site.Locate(site.Config(cfg))
+	s, err := history.Locate(site.Config(cfg))
 	if err != nil {
 		return Log{}, err
 	}
+	run, _ := history.Find(s.Project.Runs(), name)
 	log, err := denial.Read(s.Project.Logs(), name)
-	return Log{
+	if run != nil && log.Run != run.Name {
+		// The latest log is a task's, or this run's has been pruned.
+		if log, err = denial.Read(s.Project.Logs(), run.Name); errors.Is(err, denial.ErrNoRun) {
+			log, err = denial.Record{Run: run.Name, Started: run.Started}, nil
+		}
+	}
+	public := Log{
 		Version: log.Version, Project: s.Project.Root, Run: log.Run, Started: log.Started, Omitted: log.Omitted, HooksOmitted: log.HooksOmitted,
 		Denials: each(log.Denials, newDenial),
 		Hooks:   each(log.Hooks, func(h denial.HookEvent) HookDecision { return HookDecision(h) }),
 		Answers: each(log.Answers, newAnswer),
-	}, err
+	}
+	if run != nil && err == nil {
+		var list []history.Checkpoint
+		list, err = run.Checkpoints()
+		public.Account, public.Checkpoints = new(newAccount(run)), each(list, newCheckpoint)
+	}
+	return public, err
 }
 
 // LogHook adds a decision to the sandbox's log, which sets its time.

@@ -46,6 +46,8 @@ type Report struct {
 	Questions []Question `json:"questions,omitempty"`
 	// Tasks are those that the run delegated, without their replies.
 	Tasks []Task `json:"tasks,omitempty"`
+	// Changes are what the run changed on the host, without patches. Files lists the first 1,000.
+	Changes Changes `json:"changes,omitzero"`
 }
 
 func newReport(o *launch.Outcome) *Report {
@@ -57,7 +59,7 @@ func newReport(o *launch.Outcome) *Report {
 		Fence: o.Fence, Protections: o.Protections,
 		Denials: each(o.Denials, newDenial), DenialsOmitted: o.DenialsOmitted,
 		Gate: newGateResult(o.Gate), Tasks: each(o.Tasks, func(t team.Result) Task { return Task(t) }),
-		Answers: each(o.Answers, newAnswer), Questions: each(o.Questions, newQuestion),
+		Answers: each(o.Answers, newAnswer), Questions: each(o.Questions, newQuestion), Changes: newChanges(o.Name, o.Project, o.Changes),
 	}
 	if o.Failure != nil {
 		report.Failure = o.Failure.Error()

@@ -2,6 +2,7 @@
 package hookrun
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +19,9 @@ import (
 
 // An agent lets a call through when its hook times out, so the hook gives up first.
 const (
-	hookPatience    = 10 * time.Second
-	hookLogPatience = 5 * time.Second
+	hookPatience       = 10 * time.Second
+	hookLogPatience    = 5 * time.Second
+	checkpointPatience = 8 * time.Second
 )
 
 // Run answers one event.
@@ -75,6 +77,12 @@ func Run(payload io.Reader, dir string, cfg sandbox.Config) hook.Verdict {
 func observe(enclosure *sandbox.Enclosure, event hook.Event) bool {
 	switch event.Name {
 	case hook.Prompted:
+		if enclosure != nil {
+			// A prompt is never held back for want of a checkpoint. The one before it still stands.
+			ctx, cancel := context.WithTimeout(context.Background(), checkpointPatience)
+			defer cancel()
+			_ = enclosure.Checkpoint(ctx, event.Prompt)
+		}
 	case hook.Ran, hook.RanAndFailed:
 		takeNote(event.CallID)
 	case hook.Settled:

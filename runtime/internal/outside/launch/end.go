@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/history"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/questions"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/team"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -40,6 +41,7 @@ type Outcome struct {
 	Answers        []denial.Answer
 	Questions      []questions.Question
 	Tasks          []team.Result
+	Changes        history.Changes
 }
 
 func fenceState(plan *policy.Plan) string {
@@ -118,6 +120,7 @@ func (r *Run) explain(outcome *Outcome) {
 	stderr := r.streams.Files[2]
 	if !r.draft.Site.Config.Quiet {
 		fmt.Fprint(stderr, denial.Digest(outcome.Denials, outcome.DenialsOmitted, r.draft.Site.Project.Root))
+		fmt.Fprint(stderr, r.account(outcome))
 		fmt.Fprint(stderr, questions.Digest(outcome.Questions))
 	}
 	if r.unstarted != nil {

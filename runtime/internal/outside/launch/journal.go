@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,6 +37,9 @@ type journalSetup struct {
 
 // openJournal gives the run its folder in the project's history.
 func (r *Run) openJournal(context.Context) error {
+	if !r.Plan().Host.Broker {
+		r.warnings = append(r.warnings, "there is no undo on this host: the journal needs the write broker")
+	}
 	notKept := 0
 	r.onEvents(func(events *wire.Events) {
 		for _, path := range events.NotKept {
@@ -59,7 +61,7 @@ func (r *Run) createJournal() error {
 	s, plan := r.draft.Site, r.Plan()
 	start := history.Start{
 		Name: r.draft.Name, Project: s.Project.Root, Role: plan.Role, Program: strings.Join(s.Config.Command[:min(len(s.Config.Command), 1)], ""),
-		Started: r.started, Keeps: history.Nothing, GitDirs: plan.GitDirs,
+		Started: r.started, Keeps: history.Nothing, GitDirs: plan.GitDirs, Caller: r.part.caller,
 	}
 	if plan.Host.Broker {
 		start.Keeps, start.Socket = history.Everything, filepath.Join(s.Dirs.RunDir(r.draft.Name), "journal.sock")
@@ -92,6 +94,7 @@ func (r *Run) createJournal() error {
 // startJournal comes before anything can be run, so that no change misses the journal.
 func (r *Run) startJournal(context.Context) error {
 	r.onEnd(r.closeJournal)
+	r.onLastLines(r.aboutUndo)
 	files := r.journal.files
 	if r.journal.files = nil; files == nil {
 		return nil
@@ -119,17 +122,4 @@ func (r *Run) serveCheckpoint(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	control.Answer(w, struct{}{})
-}
-
-func (r *Run) closeJournal(outcome *Outcome) {
-	r.journal.closed = true
-	end := history.End{Ended: time.Now(), ExitCode: outcome.exitCode(), Gate: "passed"}
-	if len(outcome.Gate.Violations) > 0 {
-		end.Gate = "failed"
-	}
-	// A copy, as a late checkpoint may still be reading the run.
-	run := *r.journal.run
-	if err := run.Finish(end); err != nil {
-		r.say("cannot record how this run ended: %s", printable.Text(err.Error()))
-	}
 }

@@ -27,9 +27,9 @@ func init() {
 
 // part is what a run is given as one of a team.
 type part struct {
-	// chain lists the roles that wait for it, and handOff is what it takes over.
-	chain   []string
-	handOff string
+	// chain lists the roles that wait for it, caller names the run that asked, and handOff is what it takes over.
+	chain           []string
+	caller, handOff string
 }
 
 // briefRole gathers what the role's agent is told. It fails for any command, so that a mistake shows at once.

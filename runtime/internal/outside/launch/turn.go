@@ -33,7 +33,7 @@ func takeTurn(ctx context.Context, cfg site.Config, request turn.Request, task *
 	var p part
 	record := team.ReadRecord(s.Project.Conversation())
 	if task != nil {
-		p.chain, request.Resume = task.Chain, record.Conversation
+		p.chain, p.caller, request.Resume = task.Chain, task.Run, record.Conversation
 	} else if cfg.Role == "" || request.Resume == "" || request.Resume != record.Conversation {
 		record = team.Record{}
 	}
