@@ -33,6 +33,12 @@ type Facts struct {
 	System []string `json:"system,omitempty"`
 	// Private is writable and paddock's own: nothing written there reaches the host's files.
 	Private []string `json:"private,omitempty"`
+	// HomeInPlace says that the sandbox has its private HOME at the path of the host's.
+	HomeInPlace bool `json:"home_in_place,omitempty"`
+	// HomeFolders are the person's own folders there, each as HomeFolder spells it. Those names stay the host's.
+	HomeFolders []string `json:"home_folders,omitempty"`
+	// Caches are the folders among System that the sandbox can add to, while the host's copy stays as it is.
+	Caches []string `json:"caches,omitempty"`
 	// GitDirs lie outside the project. They are readable, and writable when its .git would be.
 	GitDirs   []string    `json:"git_dirs,omitempty"`
 	Protected []Protected `json:"protected,omitempty"`
