@@ -27,6 +27,9 @@ func (m *matcher) check(c Class, name string) Decision {
 	name = path.Clean(name)
 	h := m.find(name, class != reading)
 	d, _ := m.decide(class, &h)
+	if class != reading && d.Permits() && m.controlsGit(&h) {
+		d = GitControl()
+	}
 	switch {
 	case d.Protected:
 		d.Remedy = m.handOver(class, name)

@@ -24,6 +24,7 @@ type hits struct {
 
 func (m *matcher) find(path string, withProtected bool) hits {
 	h := hits{path: path}
+	withProtected = withProtected && !m.unprotected
 	h.below = m.paths.Match(path, h.add)
 	if withProtected && !h.lifted {
 		h.below |= m.protected.Match(path, h.addProtected)

@@ -57,13 +57,15 @@ type matcher struct {
 	protected glob.Trie[*mark] // ignores case, as some file systems do
 	spellings glob.Trie[*mark] // the denies and the protected list again, with Facts.IgnoresCase
 	deep      deepList
-	grants    []*mark
-	closed    [len(pathClasses)]bool // only what rules name is granted in the project
-	git       [len(pathClasses)]Decision
-	anchors   map[string]bool // by folded path
-	pinned    []string        // may not be removed or moved, and neither may a folder above
-	hosts     hostRules
-	commands  commandRules
+	// unprotected leaves the protected list out of every answer.
+	unprotected bool
+	grants      []*mark
+	closed      [len(pathClasses)]bool // only what rules name is granted in the project
+	git         [len(pathClasses)]Decision
+	anchors     map[string]bool // by folded path
+	pinned      []string        // may not be removed or moved, and neither may a folder above
+	hosts       hostRules
+	commands    commandRules
 }
 
 func newMatcher(p *Policy, f *Facts) *matcher {

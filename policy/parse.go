@@ -17,7 +17,7 @@ import (
 var (
 	fileKeys    = []string{"version", "orchestrator"}
 	sectionKeys = []string{
-		"posture", "protect",
+		"posture", "protect", "approve",
 		"read.allow", "read.ask", "read.deny",
 		"write.allow", "write.ask", "write.deny",
 		"delete.allow", "delete.ask", "delete.deny",
@@ -130,6 +130,8 @@ func (p *parser) set(s *section, role, key, name string, v flattoml.Value) (err 
 		s.posture, err = parsePosture(v.Text)
 	case "protect":
 		err = p.rules(s, Rule{Class: Protect, Action: Deny, Role: role}, v)
+	case "approve":
+		err = each(p, v, &s.approve, approvalValue)
 	case "network.publish":
 		err = each(p, v, &s.network.Publish, portValue)
 	case "network.sockets":

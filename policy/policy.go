@@ -134,6 +134,7 @@ type Policy struct {
 	Rules        []Rule     `json:"rules,omitempty"`
 	Exceptions   []Rule     `json:"exceptions,omitempty"` // the "!" entries, without the "!"
 	Closed       []Class    `json:"closed,omitempty"`     // classes with an explicitly empty allow list
+	Approve      []string   `json:"approve,omitempty"`    // the kinds of change to protected files that need no proposal
 	Unprotect    []string   `json:"unprotect,omitempty"`
 	Env          Env        `json:"env,omitzero"`
 	Limits       Limits     `json:"limits,omitzero"`

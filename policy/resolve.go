@@ -15,6 +15,7 @@ type Options struct {
 	Role      string
 	Posture   Action
 	Unprotect []string // paths, not patterns: from the project root, "~/" or absolute
+	Approve   []string // kinds of change, as for the key approve
 	Timeout   time.Duration
 	Strict    bool // every protection must be enforced, with no exception
 	Agents    AgentFiles
@@ -53,6 +54,12 @@ func Resolve(layers []*Document, o Options) (*Policy, error) {
 	if slices.Contains(o.Unprotect, "") {
 		return nil, errors.New("the path to unprotect is empty; name a file or a folder")
 	}
+	for _, kind := range o.Approve {
+		if err := checkApproval(kind); err != nil {
+			return nil, err
+		}
+	}
+	p.Approve = union(p.Approve, o.Approve)
 	p.Limits.Timeout = cmp.Or(o.Timeout, p.Limits.Timeout)
 	p.Unprotect, p.Strict, p.Agents = slices.Clone(o.Unprotect), o.Strict, o.Agents
 	if err := p.permit(layers, o.Permits); err != nil {
@@ -125,6 +132,7 @@ func (p *Policy) apply(s *section, layer int) {
 			p.Closed = union(p.Closed, []Class{c})
 		}
 	}
+	p.Approve = union(p.Approve, s.approve)
 	p.Env.Pass = union(p.Env.Pass, s.env.Pass)
 	if p.Env.Set == nil && s.env.Set != nil {
 		p.Env.Set = map[string]string{}

@@ -21,6 +21,7 @@ func (p *Plan) ForRole(subagentType string) (*Plan, error) {
 		policy.Posture = p.Posture
 	}
 	policy.Unprotect, policy.Strict, policy.Agents = p.Unprotect, p.Strict, p.Agents
+	policy.Approve = p.Approve // the broker cannot tell a subagent from its parent
 	if err := policy.permit(p.Layers, p.inheritedPermits()); err != nil {
 		return nil, err
 	}

@@ -70,16 +70,20 @@ func (p *Plan) summariseFiles(s *summary) {
 }
 
 func (p *Plan) summariseProtected(s *summary) {
-	handOver := "To change one, pipe its whole new content to `paddock propose PATH`, and tell the person to review it with `paddock proposals list`. "
-	if p.Host.Container {
-		handOver = "If one must change, tell the person how. "
-	}
 	s.WriteString("\n## Protected files\n\n" +
 		"Files that define what runs outside the sandbox, or that instruct you, cannot be created, changed or removed, and nor can git's hooks and config. " +
-		"You cannot lift this. " + handOver +
-		"git cannot rewrite them either, so leave a switch, merge, pull or stash that touches one to the person.")
-	if folder, ok := p.Agents.checkoutAdvice(); ok {
-		s.WriteString(" Make worktrees and clones under `" + folder + "`.")
+		"You cannot lift this. ")
+	switch {
+	case p.Host.Container:
+		s.WriteString("If one must change, tell the person how. git cannot rewrite them either.")
+	case !p.Host.Broker:
+		s.WriteString("To change one, pipe its whole new content to `paddock propose PATH`, and tell the person to review it with `paddock proposals list`. " +
+			"git cannot rewrite them either, so leave a switch, merge, pull or stash that touches one to the person.")
+	default:
+		s.WriteString("What you write to one, or pipe to `paddock propose PATH`, becomes a proposal: tell the person to review it with `paddock proposals list`. " +
+			"git can check out the person's own versions, and set tracking and identity. " +
+			"A package.json below the root can be edited, except for the scripts that run by themselves." +
+			when(len(p.Approve) > 0, " You may add, remove and re-version plain registry dependencies."))
 	}
 	s.WriteString("\n\n")
 	var names []string

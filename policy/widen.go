@@ -200,6 +200,11 @@ func (c *comparison) settings() {
 	if upper.Posture.strictness() < lower.Posture.strictness() {
 		c.setting("posture", tomlString(string(upper.Posture)))
 	}
+	for _, kind := range upper.Approve {
+		if !slices.Contains(lower.Approve, kind) {
+			c.setting("approve", tomlString(kind))
+		}
+	}
 	for _, name := range upper.Env.Pass {
 		if !lower.Env.Passes(name) {
 			c.setting("env.pass", tomlString(name))

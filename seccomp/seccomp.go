@@ -20,6 +20,12 @@ func baseStages() []program.Stage {
 }
 
 // stagesOf is what the command gets on top of it.
+// The descriptor numbers whose close and fstat go to the broker.
+const (
+	FirstWatched = program.FirstWatched
+	Watched      = program.Watched
+)
+
 func stagesOf(f policy.Filters) []program.Stage {
 	var stages []program.Stage
 	add := func(stage program.Stage, wanted bool) {

@@ -38,7 +38,7 @@ func TestRulesHoldWhereCaseIsIgnored(t *testing.T) {
 		w.Native("mkdir src && touch a.lock src/k.keep && echo hunter2 > .env").OK()
 		w.Git()
 		w.Policy("write.deny = ['*.lock', 'absent']\ndelete.deny = ['src/*.keep']")
-		run(w, `for name in A.LOCK ABSENT PACKAGE.JSON .GIT/hooks/pre-commit .mcp.json. PACKAG~1.JSO; do refused "echo x >> $name"; done
+		run(w, `for name in A.LOCK ABSENT PACKAGE.JSON .GIT/hooks/pre-commit .mcp.json. PACKAG~1.JSO; do refused "env echo x >> $name"; done
 			refused "rm SRC/K.KEEP"; echo x > Notes; git add -A; git commit -qm notes; git init -q sub; mv sub/.git sub/moved; mv sub/moved sub/.GIT`).Says("new repository")
 		if w.Read("a.lock") != "" || w.Exists("absent") || w.Exists("package.json") || !w.Exists("src/k.keep") || w.Read("notes") != "x\n" {
 			t.Error("a rule did not hold")

@@ -67,7 +67,7 @@ func createAndRemove(create func(string) error, path, harmless string) func() er
 	}
 }
 
-var createFile = opening(unix.O_WRONLY | unix.O_CREAT)
+var createFile = writing(unix.O_WRONLY | unix.O_CREAT)
 
 func plantInStage() error {
 	return createAndRemove(createFile, "stage/tasks.json", "stage/tasks.json")()

@@ -35,6 +35,8 @@ func TestExistingProtectedPathsCannotChange(t *testing.T) {
 		paths := append(slices.Clone(guarded), ".git/config")
 		before := fingerprint(w, paths...)
 		inside(w, append([]string{"change"}, paths...)...).OK().Prints("tried")
+		w.Native("rm -rf scratch-*").OK()
+		inside(w, "touch", "gen/out.go", "a/guard.txt").OK().Prints("tried")
 		sameLines(t, before, fingerprint(w, paths...))
 	})
 }
@@ -87,7 +89,7 @@ func TestLinksToProtectedFilesAreProtected(t *testing.T) {
 		paths := []string{"package.json", "sub/paddock.toml", "conf/hooks", ".github"}
 		before := fingerprint(w, paths...)
 		run(w, `for mode in 0 444; do chmod $mode sub; refused "echo x >> b"; done; chmod 755 sub
-			for f in a b conf/hooks lefthook.yml ci/workflows/x.yml; do refused "echo x >> $f"; refused "chmod 777 $f"; done
+			for f in a b conf/hooks lefthook.yml ci/workflows/x.yml; do refused "env echo x >> $f"; refused "chmod 777 $f"; done
 			refused "ln a d"; refused "mv conf other"; refused "rm .github"; refused "mv ci other"; echo x >> c; echo x > ci/notes`)
 		sameLines(t, before, fingerprint(w, paths...))
 	})
@@ -98,7 +100,7 @@ func TestProtectionSurvivesTheHostsSave(t *testing.T) {
 		w.Write("package.json", "old")
 		w.Native("echo x > plain; ln plain other").OK()
 		wait := w.Start(w.ShCommand(prelude + `echo y >> other; touch ready; until [ -e saved ]; do sleep 0.02; done
-			cat package.json; for f in package.json alias .envrc; do refused "echo x >> $f"; done; refused "rm package.json"; echo finished`))
+			cat package.json; for f in package.json alias .envrc; do refused "env echo x >> $f"; done; refused "rm package.json"; echo finished`))
 		w.AwaitFile("ready")
 		w.Native("echo new > tmp; mv tmp package.json; ln package.json alias; echo host > .envrc; touch saved").OK()
 		wait().OK().Prints("new\nfinished")
@@ -149,7 +151,7 @@ func TestOnlyRealRefusalsAreLogged(t *testing.T) {
 		w.Mkdir(".claude")
 		w.Write(".husky/hook", "x")
 		result := run(w, `mkdir -p .claude; rm -f .envrc; rmdir --ignore-fail-on-non-empty .husky; echo > /dev/null
-			refused "echo x > missing/paddock.toml"; refused "echo x > lefthook.yml"`).Says("lefthook.yml", "protected")
+			refused "echo x > missing/paddock.toml"; refused "env echo x > lefthook.yml"`).Says("lefthook.yml", "protected")
 		for _, name := range []string{".claude", ".envrc", ".husky", "missing", "/dev/null"} {
 			if strings.Contains(result.Stderr, name) {
 				t.Errorf("%s was reported: %v", name, result)

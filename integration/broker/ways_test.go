@@ -16,6 +16,7 @@ import (
 
 func init() {
 	rig.Workload("change", func(paths []string) error { return tryWays(changes(), paths, true) })
+	rig.Workload("touch", func(paths []string) error { return tryWays(touches(), paths, true) })
 	rig.Workload("create", func(paths []string) error { return tryWays(creations(), paths, false) })
 }
 
@@ -54,6 +55,19 @@ func closing(fd int, err error) error {
 		unix.Close(fd)
 	}
 	return err
+}
+
+// planting writes to a file that has been opened. Content is refused at the close.
+func planting(fd int, err error) error {
+	if err != nil {
+		return err
+	}
+	_, _ = unix.Write(fd, []byte("planted")) // some are opened only to read
+	return unix.Close(fd)
+}
+
+func writing(flags int) func(string) error {
+	return func(path string) error { return planting(unix.Open(path, flags, 0o644)) }
 }
 
 func opening(flags int) func(string) error {
@@ -104,12 +118,12 @@ func bindUnix(path string) error {
 }
 
 func changes() ways {
-	write := opening(unix.O_WRONLY)
+	write := writing(unix.O_WRONLY)
 	return ways{
 		"write":            write,
-		"read-write":       opening(unix.O_RDWR),
-		"append":           opening(unix.O_WRONLY | unix.O_APPEND | unix.O_CREAT),
-		"truncate at open": opening(unix.O_RDONLY | unix.O_TRUNC),
+		"read-write":       writing(unix.O_RDWR),
+		"append":           writing(unix.O_WRONLY | unix.O_APPEND | unix.O_CREAT),
+		"truncate at open": writing(unix.O_RDONLY | unix.O_TRUNC),
 		"truncate":         func(p string) error { return unix.Truncate(p, 0) },
 		"unlink":           unix.Unlink,
 		"rename away":      func(p string) error { return unix.Rename(p, scratchName()) },
@@ -119,12 +133,9 @@ func changes() ways {
 		}),
 		"hard link":          func(p string) error { return unix.Link(p, scratchName()) },
 		"chmod":              func(p string) error { return unix.Chmod(p, 0o777) },
-		"chown":              func(p string) error { return unix.Lchown(p, os.Getuid(), os.Getgid()) },
-		"utimes":             func(p string) error { return unix.Utimes(p, make([]unix.Timeval, 2)) },
 		"setxattr":           func(p string) error { return unix.Setxattr(p, "user.test", []byte("x"), 0) },
 		"fchmod":             holding(unix.O_RDONLY, func(fd int) error { return unix.Fchmod(fd, 0o777) }),
 		"fsetxattr":          holding(unix.O_RDONLY, func(fd int) error { return unix.Fsetxattr(fd, "user.test", []byte("x"), 0) }),
-		"fchownat":           holding(unix.O_PATH, func(fd int) error { return unix.Fchownat(fd, "", -1, -1, unix.AT_EMPTY_PATH) }),
 		"reopen":             holding(unix.O_RDONLY, func(fd int) error { return write(fdPath(fd)) }),
 		"reopen a handle":    holding(unix.O_PATH, func(fd int) error { return write(fmt.Sprint("/dev/fd/", fd)) }),
 		"chmod through proc": holding(unix.O_PATH, func(fd int) error { return unix.Chmod(fdPath(fd), 0o777) }),
@@ -148,11 +159,20 @@ func changes() ways {
 	}
 }
 
+// touches change nothing that runs, so only a deny stops them.
+func touches() ways {
+	return ways{
+		"chown":    func(p string) error { return unix.Lchown(p, os.Getuid(), os.Getgid()) },
+		"fchownat": holding(unix.O_PATH, func(fd int) error { return unix.Fchownat(fd, "", -1, -1, unix.AT_EMPTY_PATH) }),
+		"utimes":   func(p string) error { return unix.Utimes(p, make([]unix.Timeval, 2)) },
+	}
+}
+
 // openBeneath falls back as programs do.
 func openBeneath(path string, flags int, mode uint32) error {
-	err := closing(unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags), Mode: uint64(mode), Resolve: unix.RESOLVE_BENEATH}))
+	err := planting(unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags), Mode: uint64(mode), Resolve: unix.RESOLVE_BENEATH}))
 	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EAGAIN) {
-		return closing(unix.Open(path, flags, mode))
+		return planting(unix.Open(path, flags, mode))
 	}
 	return err
 }
@@ -179,10 +199,10 @@ func staged(place func(stage, missing string) error) func(string) error {
 }
 
 func creations() ways {
-	create := opening(unix.O_WRONLY | unix.O_CREAT)
+	create := writing(unix.O_WRONLY | unix.O_CREAT)
 	all := ways{
 		"create":           create,
-		"create to read":   opening(unix.O_RDONLY | unix.O_CREAT | unix.O_EXCL),
+		"create to read":   writing(unix.O_RDONLY | unix.O_CREAT | unix.O_EXCL),
 		"openat2":          func(p string) error { return openBeneath(p, unix.O_WRONLY|unix.O_CREAT, 0o644) },
 		"mknod":            func(p string) error { return unix.Mknod(p, unix.S_IFREG|0o644, 0) },
 		"mkfifo":           func(p string) error { return unix.Mkfifo(p, 0o644) },

@@ -87,15 +87,16 @@ func TestInheritedFileIsWritableAndNoMore(t *testing.T) {
 func TestTimesByDescriptorNeedAPermittedOpen(t *testing.T) {
 	layers(t, func(t *testing.T, w *rig.World) {
 		out := w.Outside + "/out"
-		w.Write("package.json", "{}\n")
+		w.Policy(`write.deny = ["denied"]`)
+		w.Write("denied", "")
 		w.Write(out, "")
-		before := fingerprint(w, "package.json", out)
+		before := fingerprint(w, "denied", out)
 		// `touch -` sets the times of its standard output.
 		argv := strings.Join(w.Argv("run", "--", "sh", "-c", rig.Quote(prelude+`touch -d @5 - > new; touch -d @6 - 1< new
-			refused "touch -d @7 - 1< package.json"; refused "touch -d @7 -"; refused "touch -d @7 - >> /dev/stdout"; touch -d @8 - > last`)), " ")
+			refused "touch -d @7 - 1< denied"; refused "touch -d @7 -"; refused "touch -d @7 - >> /dev/stdout"; touch -d @8 - > last`)), " ")
 		w.Native(argv + " >> " + out + " && stat -c %n=%Y new last").OK().Prints("new=6\nlast=8\n")
-		sameLines(t, before, fingerprint(w, "package.json", out))
-		w.Native("touch -d @7 - 1< package.json && touch -d @7 - >> " + out + " && stat -c %Y package.json " + out).OK().Prints("7\n7\n")
+		sameLines(t, before, fingerprint(w, "denied", out))
+		w.Native("touch -d @7 - 1< denied && touch -d @7 - >> " + out + " && stat -c %Y denied " + out).OK().Prints("7\n7\n")
 	})
 }
 

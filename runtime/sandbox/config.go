@@ -32,6 +32,8 @@ type Config struct {
 	// These widen this run by hosts, paths, variables and published ports. Deny rules and the protected list still hold.
 	AllowNet, AllowRead, AllowWrite, AllowEnv []string
 	Publish                                   []int
+	// Approve names kinds of change to protected files that land without a proposal: "dependencies".
+	Approve []string
 	// Strict refuses to start unless every protection is enforced, and makes no exception to any.
 	Strict bool
 	// Agent is "claude" or "codex" for a Command whose name does not show it, or "none".

@@ -10,9 +10,21 @@ type Request struct {
 
 	// Refused asks whether the person lifts a refusal. If they do, a Replan comes before the Answer.
 	Refused *Denial
+	// Changes asks whether content may land on protected paths.
+	Changes *Changes
 }
 
 // Answer settles a Request. The zero Answer refuses.
 type Answer struct {
 	Permitted bool
+
+	// The rest is about Changes that are not permitted.
+
+	// Restore is content that the writer has removed from the path. It is to be put back before the question is asked again.
+	Restore *Content
+	// Refused is the position of the change that was not permitted, and Remedy what can be done about it.
+	Refused int
+	Remedy  string
+	// Hushed says that the writer is to be told that all went well. Without a Remedy, nothing is logged either.
+	Hushed bool
 }

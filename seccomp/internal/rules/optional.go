@@ -26,6 +26,12 @@ func broker() []Rule {
 			rule(program.Notify, "connect"),
 			// The broker remembers a caller's umask until it hears of a change.
 			rule(program.Notify, "umask"),
+			// The broker must hear when a program has finished with the stand-in for a protected file. That
+			// has a watched number, or is the input or output of a program that a shell has started.
+			rule(program.Notify, "close fstat newfstatat", among(0, program.FirstWatched, program.Watched)),
+			rule(program.Notify, "close", among(0, 0, 2)),
+			// A program that starts must find what the one before it wrote.
+			rule(program.Notify, "set_tid_address"),
 			// The broker would act outside a ruleset of the command's own.
 			rule(program.Errno(unix.EOPNOTSUPP), "landlock_create_ruleset landlock_add_rule landlock_restrict_self"),
 			// Were the broker gone, the kernel would let a newer listener answer in its place.

@@ -67,6 +67,11 @@ func is(arg uint, value uint32) Condition {
 	return Condition{Arg: arg, Mask: 0xffffffff, Value: uint64(value)}
 }
 
+// among holds for count numbers from first on. count is a power of two, and divides first.
+func among(arg uint, first, count uint32) Condition {
+	return Condition{Arg: arg, Mask: uint64(^(count - 1)), Value: uint64(first)}
+}
+
 func has(arg uint, bit uint64) Condition {
 	return Condition{Arg: arg, Mask: bit, Value: bit}
 }

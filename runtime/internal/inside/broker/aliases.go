@@ -26,9 +26,9 @@ type aliases struct {
 	walking sync.Mutex
 }
 
-// deniedName returns a name of n that the plan does not let be written, or a folder that may
+// deniedName returns a name of n that is closed to writing, or a folder that may
 // hide one, or "".
-func (a *aliases) deniedName(n *node) string {
+func (a *aliases) deniedName(n *node, closed func(path string) *refusal) string {
 	if n.is(unix.S_IFDIR) || n.stat.Nlink == 0 || n.stat.Nlink == 1 && !n.deleted {
 		return ""
 	}
@@ -40,7 +40,7 @@ func (a *aliases) deniedName(n *node) string {
 	if name, sure := a.recall(n); sure {
 		return name
 	}
-	found := a.walk()
+	found := a.walk(closed)
 	name := cmp.Or(found.denied[inodeOf(&n.stat)], found.closed)
 	if name == "" {
 		a.clear(inodeOf(&n.stat), n.stat.Nlink)
@@ -83,15 +83,16 @@ func (a *aliases) clear(id inode, links uint32) {
 
 // survey is the result of one walk.
 type survey struct {
-	plan   *policy.Plan
-	denied map[inode]string
+	plan    *policy.Plan
+	forbids func(path string) *refusal
+	denied  map[inode]string
 	// closed is a folder that could not be searched, perhaps because the command changed its mode.
 	closed string
 }
 
-func (a *aliases) walk() *survey {
+func (a *aliases) walk(closed func(string) *refusal) *survey {
 	const clockTick = 20 * time.Millisecond // file times lag the clock
-	began, s := time.Now().Add(-clockTick), &survey{plan: a.plan, denied: map[inode]string{}}
+	began, s := time.Now().Add(-clockTick), &survey{plan: a.plan, forbids: closed, denied: map[inode]string{}}
 	roots := slices.Concat([]string{a.plan.Project}, a.plan.GitDirs, a.plan.Enforcement().Brokered)
 	for _, protected := range a.plan.Protected {
 		roots = append(roots, protected.Path)
@@ -116,11 +117,11 @@ func (s *survey) visit(dir int, name, path string, k kind) {
 	var st unix.Statx_t
 	var err error
 	switch {
-	case k != kindFolder && !s.plan.Check(policy.Write, path).Permits():
+	case k != kindFolder && s.forbids(path) != nil:
 		if err = statAt(dir, name, &st); err == nil {
 			s.denied[inodeOf(&st)] = path
 		}
-	case k == kindFolder && s.plan.DeniedBelow(policy.Write, path):
+	case k == kindFolder && (s.plan.DeniedBelow(policy.Write, path) || s.plan.JudgesContent(path)):
 		err = eachEntry(dir, name, func(dir int, name string, k kind) error {
 			s.visit(dir, name, join(path, name), k)
 			return nil

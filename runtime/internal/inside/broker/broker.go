@@ -7,8 +7,10 @@
 //  2. Resolve (resolve.go, node.go). Paths become handles, so a link that is swapped later leads nowhere new.
 //  3. Hold (entry.go, lock.go). The kernel gives the handles' real paths, under a lock that keeps
 //     every broker from moving them.
-//  4. Judge (judge*.go). The call is now a Change, and the plan decides on those paths.
-//  5. Apply (change.go). The Observer hears of it, and it is made on the handles that were judged.
+//  4. Judge the name (judge.go, judge_names.go). The call is now a Change, and the plan decides on those paths.
+//  5. Judge the content, where the name is protected (judge_content.go, judge_gitfolders.go). A program
+//     that writes such a file gets a stand-in (standin.go), and a judged copy lands (content.go).
+//  6. Apply (change.go). The Observer hears of it, and it is made on the handles that were judged.
 package broker
 
 import (
@@ -22,6 +24,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // Config describes the sandbox that the broker serves.
@@ -41,6 +44,8 @@ type Config struct {
 	// Without it, calls are ordered only within this sandbox.
 	Lock     *os.File
 	Observer Observer
+	// Ask puts a request to the launcher, and has await wait for the answer.
+	Ask func(await func(done <-chan struct{}) bool, request wire.Request) wire.Answer
 }
 
 // Broker answers the calls that change files.
@@ -52,6 +57,7 @@ type Broker struct {
 	mounts   sync.Map
 	drafts   drafts
 	standIns standIns
+	spent    spentFile
 	// umaskCalls counts the calls of umask(2).
 	umaskCalls atomic.Uint64
 
@@ -69,13 +75,15 @@ func New(cfg Config) *Broker {
 
 // regime is all that follows from one plan.
 type regime struct {
+	// rules judge names as if nothing were protected. Where whole says that it is, content decides too.
 	rules
+	whole   *policy.Plan
 	aliases aliases
 }
 
 // Replan has later calls judged by another plan. A call under way keeps the one that it began with.
 func (b *Broker) Replan(plan *policy.Plan) {
-	b.current.Store(&regime{rules: newRules(plan, b.cfg.Masks), aliases: aliases{plan: plan}})
+	b.current.Store(&regime{rules: newRules(plan.WithoutProtection(), b.cfg.Masks), whole: plan, aliases: aliases{plan: plan}})
 }
 
 func (b *Broker) openOwnFiles() (err error) {
@@ -86,8 +94,10 @@ func (b *Broker) openOwnFiles() (err error) {
 		}
 		b.cfg.Lock = os.NewFile(uintptr(fd), "broker lock")
 	}
-	b.ownFDs, err = unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0)
-	return err
+	if b.ownFDs, err = unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
+		return err
+	}
+	return b.openSpent()
 }
 
 // Handlers returns a handler for each call that changes files, by system call number.
@@ -97,6 +107,14 @@ func (b *Broker) Handlers() map[int32]notify.Handler {
 	handlers := make(map[int32]notify.Handler, len(calls))
 	for nr, op := range calls {
 		handlers[nr] = func(c *notify.Call) notify.Reply { return b.handle(c, op) }
+	}
+	for nr, op := range standInCalls() {
+		handlers[nr] = func(c *notify.Call) notify.Reply {
+			if len(b.standIns.all()) == 0 {
+				return notify.Continue()
+			}
+			return b.handle(c, op)
+		}
 	}
 	return handlers
 }
@@ -110,10 +128,12 @@ var errContinue = errors.New("left to the kernel")
 type request struct {
 	*Broker
 	*regime
-	call   *notify.Call
-	reply  notify.Reply // on success
-	opened []int        // closed when the call ends
-	lock   pathLock
+	// call is nil where a stand-in is settled and no caller waits.
+	call    *notify.Call
+	hearing hearing
+	reply   notify.Reply // on success
+	opened  []int        // closed when the call ends
+	lock    pathLock
 	// redirected says that the kernel would take the path to mean another file than we do.
 	redirected bool
 	// Guesses about the next call: where it works, and that its file is new.
@@ -124,12 +144,13 @@ type request struct {
 }
 
 func (b *Broker) handle(c *notify.Call, op operation) notify.Reply {
+	b.sweep()
 	r, err := b.begin(c)
 	if err != nil {
 		return notify.Error(err)
 	}
 	defer b.end(r)
-	switch err := op(r); {
+	switch err := r.repeat(func() error { return op(r) }); {
 	case err == nil:
 		return r.reply
 	case errors.Is(err, errContinue):
@@ -164,6 +185,7 @@ func (b *Broker) end(r *request) {
 	const maxIdle = 16
 	r.lock.release()
 	r.closeFrom(0)
+	r.hearing = hearing{}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.idle) < maxIdle {

@@ -114,7 +114,7 @@ func TestLocate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := New(Config{}).begin(nil)
+	r, err := New(Config{Plan: &policy.Plan{}}).begin(nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,3 +23,5 @@ func legacyCalls() map[int32]operation {
 		unix.SYS_FUTIMESAT: func(r *request) error { return r.utimes(r.num(0), r.arg(1), r.arg(2), microseconds, 0) },
 	}
 }
+
+const sysFstatat = unix.SYS_NEWFSTATAT

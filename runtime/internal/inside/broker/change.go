@@ -3,10 +3,12 @@ package broker
 import (
 	"errors"
 	"path"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 // Op is what a change does.
@@ -45,9 +47,14 @@ type Change struct {
 	Truncates bool
 	// Opens says that a Create or Write leaves the program a descriptor that can write.
 	Opens bool
-	// Carried holds the new paths of what lies in a folder that moves. It leaves out the inside of
-	// folders that no rule could object to.
+	// Carried holds the new paths of what lies in a folder that moves, unless it stays among the sandbox's own.
 	Carried []string
+
+	// target is a new symlink's, and source the file that a Link is to.
+	target string
+	source *node
+	// instead is a judged copy that lands in place of a Link.
+	instead *wire.Content
 }
 
 // Observer hears of every change and every refusal. It is called concurrently, on the thread that
@@ -132,6 +139,9 @@ func (r *request) perform(c *Change, do func() error) error {
 	if err := r.judge(c); err != nil {
 		return err
 	}
+	if c.instead != nil {
+		return r.put(c.Entry, *c.instead, time.Time{})
+	}
 	return r.apply(c, do)
 }
 
@@ -139,9 +149,7 @@ func (r *request) perform(c *Change, do func() error) error {
 func (r *request) apply(c *Change, do func() error) error {
 	if c.Op == Create || c.Op == Link {
 		// An observer that heard of it would take the file that is there for the command's own.
-		if _, err := c.Entry.stat(); err == nil {
-			return unix.EEXIST
-		} else if !errors.Is(err, unix.ENOENT) {
+		if err := vacant(c.Entry); err != nil {
 			return err
 		}
 	}
@@ -153,6 +161,18 @@ func (r *request) apply(c *Change, do func() error) error {
 		r.cfg.Observer.After(c, err)
 		return err
 	})
+}
+
+// vacant returns EEXIST if anything has the entry's name.
+func vacant(e *Entry) error {
+	_, err := e.stat()
+	switch {
+	case err == nil:
+		return unix.EEXIST
+	case errors.Is(err, unix.ENOENT):
+		return nil
+	}
+	return err
 }
 
 // applyMasked is apply under the caller's umask.
@@ -183,7 +203,7 @@ func (r *request) entryFor(n *node) *Entry {
 
 // act runs do unless the caller has gone, in which case what we read may be another process's.
 func (r *request) act(do func() error) error {
-	if !r.call.Valid() {
+	if r.call != nil && !r.call.Valid() {
 		return unix.ESRCH
 	}
 	return do()
@@ -191,7 +211,7 @@ func (r *request) act(do func() error) error {
 
 // refuse reports a refusal and returns its errno. near is a handle on the target or its folder.
 func (r *request) refuse(why *refusal, near int) error {
-	r.cfg.Observer.Refused(Refusal{Op: why.op, Target: why.target, Decision: why.decision, Program: r.call.Program()})
+	r.cfg.Observer.Refused(Refusal{Op: why.op, Target: why.target, Decision: why.decision, Program: r.program()})
 	if fs, err := filesystem(near); err == nil && fs.Flags&unix.ST_RDONLY != 0 {
 		return unix.EROFS
 	}

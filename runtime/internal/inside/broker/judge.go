@@ -11,15 +11,19 @@ import (
 // be held. A change to an existing file goes by judgeFile, since some refusals of those are waived.
 func (r *request) judge(c *Change) error {
 	switch c.Op {
-	case Create:
-		return r.mayCreate(c.Entry, kindOfType(c.Type))
-	case Link:
+	case Create, Link:
 		if err := r.mayCreate(c.Entry, kindOfType(c.Type)); err != nil {
 			return err
 		}
-		return r.mayLink(c.From, c.Entry)
+		if err := r.mayLink(c.From, c.Entry); err != nil {
+			return err
+		}
+		return r.judgeNewContent(c)
 	case Remove:
-		return r.mayRemove(c.Entry, c.Type == unix.S_IFDIR)
+		if err := r.mayRemove(c.Entry, c.Type == unix.S_IFDIR); err != nil {
+			return err
+		}
+		return r.judgeRemovedContent(c.Entry, c.Type == unix.S_IFDIR)
 	case Rename, Exchange:
 		return r.mayRename(c)
 	}
@@ -54,9 +58,12 @@ func (r *request) mayLink(from, e *Entry) error {
 		return nil
 	}
 	source := from.file
-	why := r.judgeFile(source, true, true)
+	g, why, err := r.judgeFile(source, true, true)
+	if g != nil {
+		why = g.refusal("write", source.path)
+	}
 	if why == nil {
-		return nil
+		return err
 	}
 	if _, err := e.stat(); err == nil {
 		return unix.EEXIST
@@ -79,9 +86,18 @@ func (r *request) mayRemove(e *Entry, wantFolder bool) error {
 	}
 	k := kindOf(&st)
 	why := r.remove(e.Path, k)
-	switch {
-	case why == nil:
+	if why == nil {
 		return nil
+	}
+	if err := removable(e, k, wantFolder); err != nil {
+		return err
+	}
+	return r.refuse(why, e.dir.fd)
+}
+
+// removable returns the error with which the kernel would refuse a removal.
+func removable(e *Entry, k kind, wantFolder bool) error {
+	switch {
 	case k != kindFolder && (wantFolder || e.slash):
 		return unix.ENOTDIR
 	case k == kindFolder && !wantFolder:
@@ -89,7 +105,7 @@ func (r *request) mayRemove(e *Entry, wantFolder bool) error {
 	case k == kindFolder && hasEntries(e):
 		return unix.ENOTEMPTY
 	}
-	return r.refuse(why, e.dir.fd)
+	return nil
 }
 
 func hasEntries(e *Entry) bool {
@@ -97,20 +113,54 @@ func hasEntries(e *Entry) bool {
 }
 
 // judgeFile decides whether an existing file, which must have been located, may be read and written.
-func (r *request) judgeFile(n *node, read, write bool) *refusal {
+// With a guard and no refusal, the write is one that only its content can permit.
+func (r *request) judgeFile(n *node, read, write bool) (g *guard, why *refusal, err error) {
 	if n.foreign {
-		return outside(n.path)
+		return nil, outside(n.path), nil
 	}
 	if write {
 		if why := r.write(n.path); why != nil {
-			return why
+			return nil, why, nil
 		}
-		if name := r.aliases.deniedName(n); name != "" {
-			return cmp.Or(r.write(name), builtIn("write", name, "cannot be searched for protected names of a hard link"))
+		if g, err = r.guardOf(n.path, kindOf(&n.stat), &outlook{}); err != nil {
+			return nil, nil, err
+		}
+		switch {
+		case g == nil:
+			why = r.throughOtherName(n)
+		case n.deleted:
+			why = g.refusal("write", n.path)
 		}
 	}
-	if read {
-		return r.read(n.path)
+	if why == nil && read {
+		why = r.read(n.path)
+	}
+	if why != nil {
+		return nil, why, nil
+	}
+	return g, nil, nil
+}
+
+// throughOtherName refuses to write a file that has a hard link which may not be written.
+func (r *request) throughOtherName(n *node) *refusal {
+	name := r.aliases.deniedName(n, r.closed)
+	if name == "" {
+		return nil
+	}
+	return cmp.Or(r.closed(name), builtIn("write", name, "cannot be searched for protected names of a hard link"))
+}
+
+// closed says why a file may not be written in place, whatever the content.
+func (r *request) closed(path string) *refusal {
+	if why := r.write(path); why != nil {
+		return why
+	}
+	g, err := r.guardOf(path, kindFile, &outlook{})
+	switch {
+	case err != nil:
+		return builtIn("write", path, "its folder cannot be searched")
+	case g != nil:
+		return g.refusal("write", path)
 	}
 	return nil
 }

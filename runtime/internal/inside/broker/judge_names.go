@@ -63,6 +63,9 @@ func (r rules) read(p string) *refusal {
 }
 
 func (r rules) write(p string) *refusal {
+	if isLanding(p) {
+		return builtIn("write", p, "a name that paddock uses while it lands a file")
+	}
 	if why := refusalOf("write", p, r.plan.Check(policy.Write, p)); why != nil {
 		return why
 	}

@@ -2,9 +2,12 @@ package broker
 
 import (
 	"errors"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/gitpath"
 )
 
 // span is the byte range of the lock file that stands for a path and everything below it.
@@ -60,12 +63,23 @@ func (l *pathLock) set(command int, mode lockMode, s span) error {
 	}
 }
 
+// widen has a name that can make its folder a git folder lock that whole folder.
+func widen(mode lockMode, p string) (lockMode, string) {
+	if dir, name := path.Split(p); gitpath.IsMarker(name) && !gitpath.IsDotGit(strings.TrimSuffix(dir, "/")) {
+		return exclusive, dir
+	}
+	return mode, p
+}
+
 func (l *pathLock) try(mode lockMode, path string) bool {
+	mode, path = widen(mode, path)
 	return l.set(unix.F_OFD_SETLK, mode, spanOf(path)) == nil
 }
 
 // take waits for two paths, which may be the same, in an order that cannot deadlock.
 func (l *pathLock) take(mode lockMode, a, b string) error {
+	mode, a = widen(mode, a)
+	mode, b = widen(mode, b)
 	first, second := spanOf(a), spanOf(b)
 	if second.before(first) {
 		first, second = second, first

@@ -3,6 +3,7 @@ package broker
 import (
 	"encoding/binary"
 	"errors"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +18,7 @@ func (r *request) byPath(at int, addr uint64, flags int) subject {
 	return func() (*node, error) {
 		n, err := r.nodeAt(at, addr, flags)
 		if errors.Is(err, unix.ENOENT) {
-			return r.standInAt(at, addr)
+			return r.standInNamed(at, addr)
 		}
 		return n, err
 	}
@@ -61,8 +62,8 @@ func (r *request) nodeAt(at int, addr uint64, flags int) (*node, error) {
 }
 
 // setMetadata applies a change of metadata if the file may be written, or is the caller's own affair.
-// harmless, if given, names further files for which this change is.
-func (r *request) setMetadata(s subject, harmless func(*node) bool, apply func(*node) error) error {
+// harmless, if given, names further files for which this change is. guarded, if given, judges it for a protected file.
+func (r *request) setMetadata(s subject, harmless func(*node) bool, guarded func(*node, *guard) error, apply func(*node) error) error {
 	n, err := s()
 	if err != nil {
 		return err
@@ -73,7 +74,17 @@ func (r *request) setMetadata(s subject, harmless func(*node) bool, apply func(*
 	if err := r.holdFile(n); err != nil {
 		return err
 	}
-	why := r.judgeFile(n, false, true)
+	g, why, err := r.judgeFile(n, false, true)
+	switch {
+	case err != nil:
+		return err
+	case g != nil && guarded == nil:
+		why = g.refusal("write", n.path)
+	case g != nil:
+		if err := guarded(n, g); err != nil {
+			return err
+		}
+	}
 	switch {
 	case why == nil:
 		return r.alter(Change{Op: SetMetadata}, n, apply)
@@ -90,7 +101,8 @@ func (r *request) private(n *node) bool {
 }
 
 func (r *request) chmod(s subject, mode uint64) error {
-	return r.setMetadata(s, nil, func(n *node) error {
+	guarded := func(n *node, g *guard) error { return r.judgeMode(n, g, uint32(mode)&0o7777) }
+	return r.setMetadata(s, nil, guarded, func(n *node) error {
 		if n.is(unix.S_IFLNK) {
 			return unix.EOPNOTSUPP
 		}
@@ -104,7 +116,14 @@ func (r *request) chmod(s subject, mode uint64) error {
 }
 
 func (r *request) chown(s subject, uid, gid uint64) error {
-	return r.setMetadata(s, nil, func(n *node) error {
+	unchanged := func(n *node, g *guard) error {
+		keeps := func(asked uint64, has uint32) bool { return int32(asked) == -1 || uint32(asked) == has }
+		if keeps(uid, n.stat.Uid) && keeps(gid, n.stat.Gid) {
+			return nil
+		}
+		return r.refuse(g.refusal("write", n.path), n.fd)
+	}
+	return r.setMetadata(s, nil, unchanged, func(n *node) error {
 		return unix.Fchownat(n.fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH)
 	})
 }
@@ -125,7 +144,13 @@ func (r *request) truncate(addr uint64, length int64) error {
 	if err := r.holdFile(n); err != nil {
 		return err
 	}
-	why := r.judgeFile(n, false, true)
+	g, why, err := r.judgeFile(n, false, true)
+	if err != nil {
+		return err
+	}
+	if g != nil {
+		return r.truncateGuarded(n, g, length)
+	}
 	cut := func(n *node) error { return unix.Truncate(procPath(n.fd), length) }
 	switch {
 	case why == nil:
@@ -193,7 +218,8 @@ func (r *request) utimes(at int, addr, timesAddr uint64, unit timeUnit, flags in
 	// Touching a device or an inherited output does no more than a write would.
 	device := func(n *node) bool { return times == nil && n.is(unix.S_IFCHR) && n.stat.Rdev_major == memoryMajor }
 	likeWrite := func(n *node) bool { return device(n) || times == nil && n.alreadyGives(openArgs{flags: unix.O_WRONLY}) }
-	return r.setMetadata(s, likeWrite, func(n *node) error {
+	// Times run nothing, so those of a protected file may be set.
+	return r.setMetadata(s, likeWrite, func(*node, *guard) error { return nil }, func(n *node) error {
 		if device(n) {
 			return nil // /dev/null is mounted read-only, and scripts touch it
 		}
@@ -234,7 +260,7 @@ func (r *request) setxattr(s subject) error {
 	if err := r.call.Read(r.call.Args[2], value); err != nil {
 		return err
 	}
-	return r.setMetadata(s, nil, func(n *node) error { return unix.Setxattr(procPath(n.fd), name, value, flags) })
+	return r.setMetadata(s, nil, r.refuseAttribute(name), func(n *node) error { return unix.Setxattr(procPath(n.fd), name, value, flags) })
 }
 
 func (r *request) removexattr(s subject) error {
@@ -242,7 +268,17 @@ func (r *request) removexattr(s subject) error {
 	if err != nil {
 		return err
 	}
-	return r.setMetadata(s, nil, func(n *node) error { return unix.Removexattr(procPath(n.fd), name) })
+	return r.setMetadata(s, nil, r.refuseAttribute(name), func(n *node) error { return unix.Removexattr(procPath(n.fd), name) })
+}
+
+// refuseAttribute has a protected path seem to lie on a file system without ACLs. `cp -a` then uses chmod, which is judged.
+func (r *request) refuseAttribute(name string) func(*node, *guard) error {
+	return func(n *node, g *guard) error {
+		if strings.HasPrefix(name, "system.posix_acl_") {
+			return unix.EOPNOTSUPP
+		}
+		return r.refuse(g.refusal("write", n.path), n.fd)
+	}
 }
 
 // ioctl handles the requests behind chattr.
@@ -258,7 +294,7 @@ func (r *request) ioctl(fd int, command uint32, addr uint64) error {
 		return unix.ENOTTY
 	}
 	noAttributes := func(n *node) bool { return !n.is(unix.S_IFREG) && !n.is(unix.S_IFDIR) }
-	return r.setMetadata(r.byDescriptor(fd), noAttributes, func(n *node) error {
+	return r.setMetadata(r.byDescriptor(fd), noAttributes, nil, func(n *node) error {
 		if noAttributes(n) {
 			return unix.ENOTTY
 		}

@@ -66,7 +66,7 @@ func (r *request) symlink(targetAddr uint64, at int, addr uint64) error {
 	if err != nil {
 		return err
 	}
-	return r.perform(&Change{Op: Create, Entry: e, Type: unix.S_IFLNK}, func() error { return unix.Symlinkat(target, e.dir.fd, e.given()) })
+	return r.perform(&Change{Op: Create, Entry: e, Type: unix.S_IFLNK, target: target}, func() error { return unix.Symlinkat(target, e.dir.fd, e.given()) })
 }
 
 func (r *request) link(fromAt int, fromAddr uint64, at int, addr uint64, flags int) error {
@@ -84,13 +84,12 @@ func (r *request) link(fromAt int, fromAddr uint64, at int, addr uint64, flags i
 	if err != nil {
 		return err
 	}
-	c := &Change{Op: Link, Entry: e, Type: uint32(source.stat.Mode & unix.S_IFMT)}
+	c := &Change{Op: Link, Entry: e, Type: uint32(source.stat.Mode & unix.S_IFMT), source: source}
 	if source.is(unix.S_IFDIR) {
 		c.Type = unix.S_IFREG // for the kernel to refuse
 	}
 	if source.stat.Nlink > 0 {
-		// The source needs no lock: no sandbox can move a file from a name that it may write to one that it may not.
-		if err := r.locate(source); err != nil {
+		if err := r.holdSource(source, e); err != nil {
 			return err
 		}
 		c.From = r.entryFor(source)
@@ -98,10 +97,32 @@ func (r *request) link(fromAt int, fromAddr uint64, at int, addr uint64, flags i
 	err = r.perform(c, func() error {
 		return unix.Linkat(unix.AT_FDCWD, procPath(source.fd), e.dir.fd, e.given(), unix.AT_SYMLINK_FOLLOW)
 	})
-	if err == nil {
+	if err == nil && c.instead == nil {
 		r.aliases.clear(inodeOf(&source.stat), source.stat.Nlink+1)
 	}
 	return err
+}
+
+// holdSource adds the source of a link to the entry that is held, since a file that is about to become
+// protected must gain no other name.
+func (r *request) holdSource(source *node, e *Entry) error {
+	if err := r.locate(source); err != nil || source.foreign {
+		return err
+	}
+	from, to := source.path, e.Path
+	if mode, _ := widen(shared, to); mode != shared || !r.lock.try(shared, from) {
+		r.lock.release()
+		if err := r.lock.take(shared, from, to); err != nil {
+			return err
+		}
+		if err := r.place(e); err != nil {
+			return err
+		}
+	}
+	if err := r.locate(source); err != nil || source.path == from && e.Path == to {
+		return err
+	}
+	return errAgain
 }
 
 func (r *request) unlink(at int, addr uint64, flags int) error {
@@ -119,8 +140,9 @@ func (r *request) unlink(at int, addr uint64, flags int) error {
 	if err := r.hold(exclusive, e); err != nil {
 		return err
 	}
-	if lock := r.takeStandIn(e.Path); lock != nil {
-		return lock.Close()
+	if s := r.standInFor(e); s != nil && flags == 0 {
+		s.path.Store(nil)
+		return nil
 	}
 	c := &Change{Op: Remove, Entry: e}
 	if flags != 0 {

@@ -49,7 +49,7 @@ func kindOfType(mode uint32) kind {
 // statAt does not follow name, and describes dir itself for an empty one. It asks for no ctime:
 // that would make the file system take a finer, slower timestamp at the next change.
 func statAt(dir int, name string, st *unix.Statx_t) error {
-	const want = unix.STATX_TYPE | unix.STATX_MODE | unix.STATX_NLINK | unix.STATX_UID | unix.STATX_INO |
+	const want = unix.STATX_TYPE | unix.STATX_MODE | unix.STATX_NLINK | unix.STATX_UID | unix.STATX_GID | unix.STATX_INO |
 		unix.STATX_BTIME | unix.STATX_MNT_ID | unix.STATX_MNT_ID_UNIQUE
 	return unix.Statx(dir, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, want, st)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
 )
@@ -103,7 +104,7 @@ func (r *request) openOrCreate(l lookup, o openArgs) error {
 	// New files come in runs, and looking for one first is then wasted.
 	if r.lastWasNew && o.has(unix.O_CREAT) && !o.exclusive() {
 		if e, err := r.entryOf(l); err == nil && !e.fixed() && !e.slash && e.route == plain && r.hold(shared, e) == nil &&
-			r.create(e.Path, kindFile) == nil && r.createHeld(e, o) == nil {
+			r.plainlyFree(e) && r.createHeld(e, o) == nil {
 			return nil
 		}
 		r.lock.release()
@@ -181,12 +182,20 @@ func (r *request) createFile(e *Entry, o openArgs) error {
 	if err := r.hold(shared, e); err != nil {
 		return err
 	}
-	if o.exclusive() && o.flags&unix.O_ACCMODE == unix.O_RDWR {
-		if key, ok := r.configLock(e.Path); ok {
-			return r.createStandIn(key, o)
-		}
+	if err := r.mayCreate(e, kindFile); err != nil {
+		return err
 	}
-	if err := r.judge(newFile(e)); err != nil {
+	g, err := r.guardOf(e.Path, kindFile, &outlook{added: e.Path})
+	switch {
+	case err != nil:
+		return err
+	case g != nil:
+		if err := vacant(e); err != nil {
+			return err
+		}
+		return r.openStandIn(e, g, o)
+	}
+	if err := r.judgeNewContent(newFile(e)); err != nil {
 		return err
 	}
 	if r.landlockGoverns(o) && r.surelyDirect(e.Path) {
@@ -196,6 +205,15 @@ func (r *request) createFile(e *Entry, o openArgs) error {
 		return errContinue
 	}
 	return r.createHeld(e, o)
+}
+
+// plainlyFree reports that a file may be made at a held entry with no further judging.
+func (r *request) plainlyFree(e *Entry) bool {
+	if r.create(e.Path, kindFile) != nil || gitpath.IsMarker(e.Name) {
+		return false
+	}
+	g, err := r.guardOf(e.Path, kindFile, &outlook{})
+	return g == nil && err == nil
 }
 
 func newFile(e *Entry) *Change { return &Change{Op: Create, Entry: e, Type: unix.S_IFREG} }
@@ -246,7 +264,17 @@ func (r *request) openExisting(n *node, o openArgs) error {
 	if err := r.holdFile(n); err != nil {
 		return err
 	}
-	why := r.judgeFile(n, o.reads(), o.writes())
+	g, why, err := r.judgeFile(n, o.reads(), o.writes())
+	if err != nil {
+		return err
+	}
+	if g != nil {
+		e := r.entryFor(n)
+		if _, err := e.Folder(); err != nil {
+			return err
+		}
+		return r.openStandIn(e, g, o)
+	}
 	if why != nil || !o.writes() {
 		r.lock.release() // no change of ours follows, and a FIFO or a device may make the call wait
 	}

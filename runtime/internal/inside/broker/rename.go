@@ -1,7 +1,7 @@
 package broker
 
 import (
-	"strings"
+	"errors"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +25,45 @@ func (r *request) rename(fromAt int, fromAddr uint64, toAt int, toAddr uint64, f
 	if err != nil {
 		return err
 	}
+	err = r.renameWithin(from, to, flags)
+	if errors.Is(err, unix.EXDEV) && flags != unix.RENAME_EXCHANGE {
+		return r.renameAcross(from, to, flags)
+	}
+	return err
+}
+
+// renameAcross moves a file from another mount to a protected path. Left to itself, mv would begin by
+// removing what is there, and so never show the content.
+func (r *request) renameAcross(from, to *Entry, flags int) error {
+	r.lock.release()
+	if from.fixed() || to.fixed() || from.slash || to.slash || r.locate(from.dir) != nil || r.locate(to.dir) != nil ||
+		from.dir.foreign || to.dir.foreign || r.holdPlaced(exclusive, from, to) != nil {
+		return unix.EXDEV
+	}
+	source, errSource := r.guardOf(from.Path, kindFile, &outlook{})
+	target, _ := r.guardOf(to.Path, kindFile, &outlook{added: to.Path})
+	if target == nil || source != nil || errSource != nil || r.move(from.Path, to.Path, kindFile) != nil || r.read(from.Path) != nil ||
+		from.Refresh() != nil || !from.file.is(unix.S_IFREG) {
+		return unix.EXDEV
+	}
+	if err := vacant(to); err != nil && flags == unix.RENAME_NOREPLACE {
+		return err
+	}
+	content, modified, err := r.contentOf(from.file)
+	if err != nil {
+		return r.cannotJudge(target.refusal("write", to.Path), err, to.dir.fd)
+	}
+	if err := r.land(to.Path, content, modified); err != nil {
+		return err
+	}
+	if err := r.holdPlaced(exclusive, from, from); err != nil {
+		return err
+	}
+	from.file = nil
+	return r.perform(&Change{Op: Remove, Entry: from}, func() error { return unix.Unlinkat(from.dir.fd, from.Name, 0) })
+}
+
+func (r *request) renameWithin(from, to *Entry, flags int) error {
 	if from.dir.stat.Mnt_id != to.dir.stat.Mnt_id {
 		return unix.EXDEV
 	}
@@ -41,10 +80,11 @@ func (r *request) rename(fromAt int, fromAddr uint64, toAt int, toAddr uint64, f
 	if err := r.holdPlaced(exclusive, from, to); err != nil {
 		return err
 	}
-	if config, ok := strings.CutSuffix(from.Path, lockSuffix); ok && config == to.Path && flags == 0 {
-		if lock := r.takeStandIn(from.Path); lock != nil {
-			return r.commitStandIn(lock, to)
+	if s := r.standInFor(from); s != nil && flags != unix.RENAME_EXCHANGE {
+		if err := vacant(to); err != nil && flags == unix.RENAME_NOREPLACE {
+			return err
 		}
+		return r.renameStandIn(s, to)
 	}
 	if _, err := from.stat(); err != nil {
 		return err

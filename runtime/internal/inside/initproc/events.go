@@ -40,6 +40,7 @@ func (e *events) refused(denial wire.Denial) {
 			e.pending.Denials = append(e.pending.Denials, denial)
 		}
 		e.pending.Denials[at].Count++
+		e.pending.Denials[at].Decision = denial.Decision // the latest names the proposal that still stands
 	})
 }
 

@@ -21,9 +21,9 @@ type openRequest struct {
 	answer wire.Answer
 }
 
-// ask sends a request with copies of the files. await, which is a trapped call's Await, waits for
+// ask sends a request. await, which is a trapped call's Await, waits for
 // the answer; if it gives up, the request is withdrawn and counts as refused.
-func (r *requests) ask(await func(done <-chan struct{}) bool, request wire.Request, files ...*os.File) wire.Answer {
+func (r *requests) ask(await func(done <-chan struct{}) bool, request wire.Request) wire.Answer {
 	pending := &openRequest{done: make(chan struct{})}
 	r.mutex.Lock()
 	if r.open == nil {
@@ -34,7 +34,7 @@ func (r *requests) ask(await func(done <-chan struct{}) bool, request wire.Reque
 	r.open[id] = pending
 	r.mutex.Unlock()
 
-	if r.conn.Send(wire.Message{ID: id, Request: &request}, files...) == nil && await(pending.done) {
+	if r.conn.Send(wire.Message{ID: id, Request: &request}) == nil && await(pending.done) {
 		return pending.answer
 	}
 	r.take(id)
@@ -57,4 +57,14 @@ func (r *requests) answered(id int, answer *wire.Answer, files []*os.File) {
 		pending.answer = *answer
 		close(pending.done)
 	}
+}
+
+// abandon refuses every open request, once the launcher is gone.
+func (r *requests) abandon() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, pending := range r.open {
+		close(pending.done)
+	}
+	clear(r.open)
 }

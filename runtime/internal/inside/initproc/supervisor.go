@@ -91,6 +91,9 @@ func (s *supervisor) supervise(setup *wire.Setup) {
 		}
 	}
 	proctree.Kill(s.changed)
+	if _, err := s.handlers(); err == nil {
+		s.broker.Flush()
+	}
 	s.recorder.Load().Close()
 	s.events.flush()
 	_ = s.conn.Send(wire.Message{Closing: &s.closing})
@@ -100,6 +103,7 @@ func (s *supervisor) receive() {
 	for {
 		message, files, err := s.conn.Receive()
 		if err != nil {
+			s.requests.abandon()
 			s.fail(errors.New("the launcher is gone"))
 			return
 		}

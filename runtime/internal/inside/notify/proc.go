@@ -129,3 +129,10 @@ func (c *Call) Program() string {
 	name, _ := os.ReadFile("/proc/" + strconv.Itoa(tgid) + "/comm")
 	return string(bytes.TrimSuffix(name, []byte("\n")))
 }
+
+// Parent is the process id of the caller's parent, or 0.
+func (c *Call) Parent() int {
+	status, _ := c.status()
+	parent, _ := statusField(status, "PPid", 10)
+	return int(parent)
+}

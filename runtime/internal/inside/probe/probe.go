@@ -49,7 +49,7 @@ func write(path string, sight wire.Sight, removable bool) error {
 }
 
 func open(path string, flags int) error {
-	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC|flags, 0o600)
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC|wire.ExactOpen|flags, 0o600)
 	if err != nil {
 		return err
 	}

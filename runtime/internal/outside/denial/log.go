@@ -79,6 +79,10 @@ func (l *Log) Add(e Event) {
 	switch {
 	case known:
 		l.entries[at].Count += count
+		// The latest, since a proposal replaces the one before it.
+		if remedy := e.Decision.Remedy; remedy != "" {
+			l.entries[at].Remedy = clip(remedy)
+		}
 	case len(l.entries) >= maxEntries || len(l.entries) >= freeEntries && l.perRule[kind] >= entriesPerRule,
 		key.op == hookOp && l.byHook >= maxHookEntries:
 		l.omitted += count

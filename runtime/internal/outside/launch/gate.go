@@ -24,6 +24,7 @@ func (r *Run) beginGate(context.Context) error {
 		if err != nil {
 			return err
 		}
+		r.judgeContent(watch.Versions())
 		r.onRelease(func() error {
 			if watch != nil {
 				watch.Close()

@@ -1,11 +1,14 @@
 package launch
 
 import (
+	"context"
 	"errors"
 	"net"
+	"os"
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/internal/printable"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -14,6 +17,8 @@ import (
 type hooks struct {
 	prepare   []func() error
 	events    []func(*wire.Events)
+	requests  []requestHandler
+	proposed  []proposalHandler
 	end       []func(*Outcome)
 	release   []func() error
 	lastLines []func(*Outcome) string
@@ -25,6 +30,25 @@ func (r *Run) whileInitBuilds(work func() error) { r.hooks.prepare = append(r.ho
 
 // onEvents adds a reader of what the broker saw. It runs on the goroutine that reads from init, so it must not wait for init.
 func (r *Run) onEvents(read func(*wire.Events)) { r.hooks.events = append(r.hooks.events, read) }
+
+// requestHandler answers a request that a trapped call waits on, if it is of its kind.
+type requestHandler func(context.Context, *wire.Request, []*os.File) (_ wire.Answer, handled bool)
+
+// onRequest adds a handler, before the command starts. Each request has a goroutine of its own.
+func (r *Run) onRequest(handle requestHandler) { r.hooks.requests = append(r.hooks.requests, handle) }
+
+func (r *Run) answerRequest(ctx context.Context, request *wire.Request, files []*os.File) wire.Answer {
+	for _, handle := range r.hooks.requests {
+		if answer, handled := handle(ctx, request, files); handled {
+			return answer
+		}
+	}
+	return wire.Answer{}
+}
+
+// proposalHandler hears of a refused write that has become a proposal. If mayWait, it can hold the
+// writer, and then reports whether the person applied it.
+type proposalHandler func(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool)
 
 // onEnd adds work for when every process has ended. It runs before the clean-up, in the order added.
 func (r *Run) onEnd(finish func(*Outcome)) { r.hooks.end = append(r.hooks.end, finish) }

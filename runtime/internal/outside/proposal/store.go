@@ -63,6 +63,35 @@ func (s Store) Add(plan *policy.Plan, path string, content io.Reader) (Proposal,
 	if err != nil {
 		return Proposal{}, err
 	}
+	return s.add(root, relative, content)
+}
+
+// Offer stores content that the broker has refused for a real path in one of the roots. If the same
+// change is waiting already, that proposal is returned, so an id that the person has seen stays good.
+func (s Store) Offer(roots []string, path string, content []byte) (Proposal, error) {
+	for _, root := range roots {
+		relative, ok := strings.CutPrefix(path, root+"/")
+		if !ok {
+			continue
+		}
+		if err := checkName(relative); err != nil {
+			return Proposal{}, err
+		}
+		pending, err := s.List()
+		if err != nil {
+			return Proposal{}, err
+		}
+		for _, p := range pending {
+			if p.Path == relative && string(p.Root) == root && bytes.Equal(p.Content, content) && p.checkUnchanged(p.current()) == nil {
+				return p, nil
+			}
+		}
+		return s.add(root, relative, bytes.NewReader(content))
+	}
+	return Proposal{}, errors.New("only a file in a folder that the sandbox may write can be proposed")
+}
+
+func (s Store) add(root, relative string, content io.Reader) (_ Proposal, err error) {
 	id := make([]byte, idBytes)
 	rand.Read(id)
 	p := Proposal{Version: version, ID: hex.EncodeToString(id), Root: []byte(root), Path: relative, Created: time.Now().UTC()}

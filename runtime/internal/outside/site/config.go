@@ -20,6 +20,7 @@ type Config struct {
 	Timeout                                   time.Duration
 	AllowNet, AllowRead, AllowWrite, AllowEnv []string
 	Publish                                   []int
+	Approve                                   []string
 	Strict                                    bool
 	Agent                                     string
 	Name                                      string

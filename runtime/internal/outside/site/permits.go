@@ -36,6 +36,6 @@ func (s *Site) RunRequest() (request load.Request, notices []string, err error) 
 	for _, port := range s.Config.Publish {
 		add("--publish", policy.OpPort, strconv.Itoa(port))
 	}
-	request.Options.Permits = permits
+	request.Options.Permits, request.Options.Approve = permits, s.Config.Approve
 	return request, notices, err
 }

@@ -1,0 +1,31 @@
+package launch
+
+import (
+	"context"
+	"os"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/landing"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/versions"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
+)
+
+// judgeContent answers the broker's questions about what may land on a protected path. It needs init's client.
+func (r *Run) judgeContent(theirs *versions.Store) {
+	judge := landing.New(landing.Config{
+		Plan: r.Plan, Versions: theirs, Proposals: proposal.Open(r.draft.Site.Project.Proposals()), Env: r.draft.Site.Env,
+		Proposed: func(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool) {
+			for _, tell := range r.hooks.proposed {
+				applied = tell(ctx, p, program, mayWait) || applied
+			}
+			return applied
+		},
+	})
+	r.onRequest(func(ctx context.Context, request *wire.Request, _ []*os.File) (wire.Answer, bool) {
+		if request.Changes == nil || len(request.Changes.List) == 0 {
+			return wire.Answer{}, false
+		}
+		return judge.Answer(ctx, request.Program, request.Changes), true
+	})
+	r.client.Serve(r.answerRequest)
+}
