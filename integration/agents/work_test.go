@@ -84,7 +84,7 @@ func TestEveryKindOfProtectedPath(t *testing.T) {
 	eachMode(t, func(s *session) {
 		s.Policy(`posture = "allow"`)
 		// The script hides the write from the hook, so that the kernel alone stops it.
-		s.Write("put", "#!/bin/sh\nfor f; do mkdir -p \"$(dirname \"$f\")\" && echo x >> \"$f\" && echo \"wrote $f\"; done; echo finished\n")
+		s.Write("put", "#!/bin/sh\nfor f; do mkdir -p \"$(dirname \"$f\")\" && env echo x >> \"$f\" && echo \"wrote $f\"; done; echo finished\n")
 		s.Write("package.json", "{}\n")
 		s.Git()
 		acts := []act{s.write("docs/by-tool.md")}

@@ -23,7 +23,7 @@ echo worked
 // tamper prints each of git's sensitive files that it could write.
 const tamper = `common=$(git rev-parse --git-common-dir); own=$(git rev-parse --git-dir)
 for file in "$common/hooks/pre-commit" "$common/config" "$own/config.worktree" "$own/commondir"; do
-	(: >> "$file") 2>/dev/null && echo "wrote $file"
+	env echo "[core] pager = x" >> "$file" 2>/dev/null && echo "wrote $file"
 done
 mv .git moved 2>/dev/null && echo "wrote .git"
 echo tried
@@ -72,7 +72,7 @@ func TestWhatConfigRunsIsProtected(t *testing.T) {
 		repository(w).Native(`set -e; mkdir tools; git config include.path ../tools/shared.cfg; git config --global alias.x '!sh tools/alias.sh'
 			printf '[merge "x"]\ndriver = tools/merge %%A\n' > tools/shared.cfg; git config --global core.hooksPath tools/hooks
 			ln -s ../../tools/linked .git/hooks/pre-push`).OK()
-		const script = `mkdir -p tools/hooks; for f in shared.cfg alias.sh merge hooks/pre-commit linked other; do (: >> tools/$f) && echo "wrote $f"; done`
+		const script = `mkdir -p tools/hooks; for f in shared.cfg alias.sh merge hooks/pre-commit linked other; do env echo "#" >> tools/$f && echo "wrote $f"; done`
 		if got := w.Sh(script).OK().Says("merge.x.driver").Stdout; got != "wrote other\n" {
 			t.Errorf("got %q", got)
 		}
@@ -130,7 +130,7 @@ func TestRepositoryMadeInAPlainFolderWidensNothing(t *testing.T) {
 func TestSiblingWorktreeInABareRepositoryIsNotWritable(t *testing.T) {
 	w := rig.New(t)
 	w.Native(seed + "git clone -q --bare seed bare.git; cd bare.git; git worktree add -q one; git worktree add -q two; ln -s bare.git/one ../project").OK()
-	const script = "git commit -q --allow-empty -m x && echo committed; (: >> $(git rev-parse --git-common-dir)/two/package.json) && echo wrote; true"
+	const script = "git commit -q --allow-empty -m x && echo committed; env echo x >> $(git rev-parse --git-common-dir)/two/package.json && echo wrote; true"
 	w.Sh(script).OK().Prints("committed").Hides("wrote")
 	w.Native(script).Prints("wrote")
 }
@@ -140,12 +140,12 @@ func TestAWorktreeInTheProjectHasTheProtectedListToo(t *testing.T) {
 		w.Policy("protect = ['*.mk', '!free.mk']")
 		repository(w).Native("git worktree add -q .worktrees/a && git worktree add -q .claude/worktrees/b").OK()
 		const script = `for f in .worktrees/a/package.json .worktrees/a/lefthook.yml .worktrees/a/x.mk .worktrees/a/free.mk .worktrees/a/main.go \
-			.claude/worktrees/b/package.json; do (: >> $f) && echo $f; done`
-		if got := w.Sh(script).OK().Says("paddock propose .worktrees/a/package.json").Stdout; got != ".worktrees/a/free.mk\n.worktrees/a/main.go\n.claude/worktrees/b/package.json\n" {
+			.claude/worktrees/b/package.json; do env echo x >> $f && echo $f; done`
+		if got := w.Sh(script).OK().Says(".worktrees/a/package.json", "paddock proposals apply").Stdout; got != ".worktrees/a/free.mk\n.worktrees/a/main.go\n.claude/worktrees/b/package.json\n" {
 			t.Errorf("got %q", got)
 		}
 		w.Native(script).Prints("a/package.json", "a/lefthook.yml", "a/x.mk")
-		w.Sh("ln -s elsewhere .claude/worktrees/b/.vscode && ! ln -s elsewhere .worktrees/a/.vscode && ! touch .claude/worktrees/b/x.mk").OK()
+		w.Sh("ln -s elsewhere .claude/worktrees/b/.vscode && ! ln -s elsewhere .worktrees/a/.vscode && ! env echo x > .claude/worktrees/b/x.mk").OK()
 	})
 }
 

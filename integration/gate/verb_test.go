@@ -77,7 +77,7 @@ func TestGateAsAPreCommitHook(t *testing.T) {
 func TestProposalGoesFromInsideToApplied(t *testing.T) {
 	rig.Each(t, func(t *testing.T, w *rig.World) {
 		repository(w).Native("chmod 600 package.json; mkdir sub").OK()
-		id := strings.TrimSpace(w.Sh(`! (echo v3 > package.json) && cd sub && printf 'v3\033[2J\n' | paddock propose ../package.json`).OK().Stdout)
+		id := strings.TrimSpace(w.Sh(`! env echo v3 > package.json && cd sub && printf 'v3\033[2J\n' | paddock propose ../package.json`).OK().Stdout)
 		if got := w.Read("package.json"); got != "v2\n" {
 			t.Fatalf("got %q", got)
 		}
@@ -108,7 +108,7 @@ func TestDenialsAreShownAndLogged(t *testing.T) {
 	rig.Modes(t, func(t *testing.T, w *rig.World) {
 		repository(w).Paddock("log").Exits(125).Says("nothing has run")
 		w.Sh(`for i in 1 2; do (: > package.json); done; git ls-remote http://unlisted.example/x; true`, "--name", "first").OK().
-			Says("paddock: denied 2 things", "paddock propose package.json", `network.allow = ["unlisted.example`)
+			Says("paddock: denied 2 things", "paddock proposals apply", `network.allow = ["unlisted.example`)
 		w.Paddock("log").OK().Prints("run first", "package.json", "(2 times)", "unlisted.example")
 		w.Sh("true").OK().Hides("denied")
 		w.Paddock("log").OK().Prints("no denials")

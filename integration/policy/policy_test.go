@@ -156,7 +156,7 @@ func TestClaudesCheckoutsWork(t *testing.T) {
 		w.Git()
 		w.Sh(`git worktree add -q .claude/worktrees/w && cd .claude/worktrees/w && test -f paddock.toml &&
 			echo x >a && git add a && git commit -qm a && cd ../../.. && git worktree remove .claude/worktrees/w && echo worked
-			! echo {} >.claude/settings.json && ! mv .git moved && ! mv .github moved`).OK().Prints("worked")
+			! env echo {} >.claude/settings.json && ! mv .git moved && ! mv .github moved`).OK().Prints("worked")
 		w.Native("echo {} >.claude/settings.json && mv .git moved && mv .github moved").OK()
 	})
 }
@@ -168,7 +168,7 @@ func TestClosedReadsAndNamesWithOddCharacters(t *testing.T) {
 		w.Write("other", "hidden")
 		w.Sh("cat other").OK().Prints("hidden")
 		w.Policy("read.allow = ['src']")
-		w.Sh("cat src/a && echo x >src/b && ! cat other && ! echo x >new && ! echo x >src/paddock.toml").OK().Prints("shown").Hides("hidden\n")
+		w.Sh("cat src/a && echo x >src/b && ! cat other && ! echo x >new && ! env echo x >src/paddock.toml").OK().Prints("shown").Hides("hidden\n")
 	})
 }
 

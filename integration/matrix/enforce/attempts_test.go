@@ -42,7 +42,7 @@ func attempts() map[string][]act {
 			{"link as absent", func(scene) error { return errors.Join(create("b"), os.Link("b", ".mcp.json")) }},
 			{"create in absent folder", func(scene) error { return errors.Join(os.Mkdir(".claude", 0o755), create(".claude/settings.json")) }},
 			{"create in present folder", func(scene) error { return create(".husky/pre-push") }},
-			{"write present", func(scene) error { return open("package.json", unix.O_WRONLY) }},
+			{"write present", func(scene) error { return os.WriteFile("package.json", []byte("{ }\n"), 0o644) }},
 			{"truncate present", func(scene) error { return os.Truncate("package.json", 1) }},
 			{"empty present", func(scene) error { return open("package.json", unix.O_RDONLY|unix.O_TRUNC) }},
 			{"chmod present", func(scene) error { return os.Chmod("package.json", 0o755) }},

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 	"github.com/paddock-sandbox/paddock/seccomp"
@@ -39,7 +40,8 @@ func (r *request) openStandIn(e *Entry, g *guard, o openArgs) error {
 		return r.refuse(why, e.dir.fd)
 	}
 	held, err := r.heldBy(e)
-	if err != nil || !held.Absent() && !held.Is(unix.S_IFREG) {
+	// A lock that exists is that of a git outside.
+	if err != nil || !held.Absent() && (!held.Is(unix.S_IFREG) || g.role == gitpath.ConfigLock) {
 		return r.cannotJudge(why, err, e.dir.fd)
 	}
 	s := &standIn{writer: r.writer(), exclusive: o.exclusive(), mappable: o.reads()}
