@@ -41,8 +41,9 @@ type Enforcement struct {
 
 	// Direct holds the grants below which nothing is denied. They need no other layer than Landlock or a mount.
 	Direct []Grant
-	// Masked holds the read grants that a denial overlaps. Masks hide what is denied.
-	Masked []string
+	// Masked holds the read grants that a denial overlaps. In those that are also Judged, the broker
+	// opens each file. In the others, masks hide what is denied.
+	Masked, Judged []string
 	// Brokered holds the write grants that a denial, a protected path or a wildcard overlaps,
 	// and where there is a broker, all that reach the host's files.
 	// Landlock leaves them read-only, and the broker makes the changes that the plan permits.
@@ -55,7 +56,7 @@ func (p *Plan) Enforcement() Enforcement {
 	e := Enforcement{
 		Mounts: h.Namespaces, OwnNetwork: h.Namespaces && !p.Network.Shared, OwnPIDs: h.Namespaces && h.PIDNamespace,
 		Landlock: h.UsableLandlock(), Seccomp: h.Seccomp,
-		Direct: p.roots.Direct, Masked: p.roots.Masked, Brokered: p.roots.Brokered,
+		Direct: p.roots.Direct, Masked: p.roots.Masked, Judged: p.roots.Judged, Brokered: p.roots.Brokered,
 	}
 	e.LandlockTruncates, e.LandlockScopes = e.Landlock >= ABITruncate, e.Landlock >= ABIScopes
 	// Without mounts every socket of the host has a name inside, and init judges each of them.
@@ -64,6 +65,7 @@ func (p *Plan) Enforcement() Enforcement {
 	hostNetwork := !e.OwnNetwork && !p.Network.Shared
 	e.Filters = Filters{
 		Broker:  h.Broker,
+		Reads:   h.Broker && len(p.roots.Judged)+len(p.Redacted) > 0,
 		Sockets: hostNetwork || !e.LandlockSockets && h.Broker,
 		// Landlock's scope includes init's forking thread. Only pid 1 is immune to what is sent to that.
 		Signals:   !e.LandlockScopes || !e.OwnPIDs && h.Broker,
@@ -120,6 +122,9 @@ type Filters struct {
 	// Broker sends calls that change files to the listener, and makes Landlock
 	// look disabled. Without it there is no listener.
 	Broker bool
+	// Reads is for a read deny inside a grant, or a credential in a git config. Every
+	// open that could give a file's content goes to the listener. It needs Broker.
+	Reads bool
 	// Sockets is for a sandbox without a network namespace, or without Landlock's
 	// rule for Unix sockets. Creating, binding, connecting and listening go to the
 	// listener. Without Broker, UDP is refused.

@@ -46,6 +46,10 @@ type Facts struct {
 	Worktrees []string `json:"worktrees,omitempty"`
 	// Secrets are built-in denies below System, which the launcher can enforce on any host.
 	Secrets []string `json:"secrets,omitempty"`
+	// Redacted are the git config files that hold a credential. The broker shows them without it.
+	Redacted []string `json:"redacted,omitempty"`
+	// History is added once the plan is compiled, since finding it takes the plan.
+	History History `json:"history,omitzero"`
 	// Off is paddock's own folders. No rule opens them; only a Private or System entry inside does.
 	Off []string `json:"off,omitempty"`
 	// Links maps the literal part of a pattern to its real path, where the two differ.
@@ -93,6 +97,7 @@ type division struct {
 	Direct   []Grant  `json:"direct"`
 	Masked   []string `json:"masked,omitempty"`
 	Brokered []string `json:"brokered,omitempty"`
+	Judged   []string `json:"judged,omitempty"`
 }
 
 // MarshalJSON writes each byte of a path that is not UTF-8 as the character U+10FF00 plus that byte.

@@ -122,8 +122,14 @@ func (p *Plan) assessWrites(e Enforcement) Protection {
 
 func (p *Plan) assessReads(e Enforcement) Protection {
 	switch h := p.Host; {
+	case len(p.Redacted) > 0 && !e.Reads:
+		return lost(when(e.Mounts, "mounts"), "the credential in "+printable.Text(p.Redacted[0])+" can be read", h.noBroker())
+	case e.Reads && (e.Mounts || e.Landlock > 0):
+		return held(when(e.Mounts, "mounts"), when(e.Landlock > 0, "Landlock"), "broker")
 	case e.Mounts && e.Landlock == 0 && p.mountsShowTooMuch():
 		return lost("mounts", "the whole folder of a wildcard write rule is readable", h.noLandlock())
+	case e.Mounts && slices.ContainsFunc(e.Masked, p.DeniesReadsIn):
+		return lost("mounts", "denied files that appear later, or that you save during the run, can be read", h.noBroker())
 	case e.Mounts:
 		return held("mounts", when(e.Landlock > 0, "Landlock"))
 	case e.Landlock == 0:
@@ -139,17 +145,19 @@ func (p *Plan) mountsShowTooMuch() bool {
 	return slices.ContainsFunc(p.roots.Brokered, func(root string) bool { return !p.Check(Read, root).Permits() })
 }
 
-// needsMasks returns a masked root that only mounts can enforce, or "". The launcher can leave the
-// built-in denials out of a system folder by itself.
+// needsMasks returns a masked root that only mounts or the broker can enforce, or "".
 func (p *Plan) needsMasks() string {
-	for _, root := range p.roots.Masked {
-		h := p.match().find(root, false)
-		if !slices.Contains(p.System, root) || h.deny[reading] != nil || h.below&denyRead != 0 ||
-			h.below&isProject != 0 && p.match().closed[reading] {
-			return root
-		}
+	if i := slices.IndexFunc(p.roots.Masked, p.needsMask); i >= 0 {
+		return p.roots.Masked[i]
 	}
 	return ""
+}
+
+// needsMask is false where the launcher can leave the built-in denials out of a system folder by itself.
+func (p *Plan) needsMask(root string) bool {
+	h := p.match().find(root, false)
+	return !slices.Contains(p.System, root) || h.deny[reading] != nil || h.below&denyRead != 0 ||
+		h.below&isProject != 0 && p.match().closed[reading]
 }
 
 // hostRootsBrokered returns the brokered roots that hold files of the host's.

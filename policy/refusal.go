@@ -24,6 +24,9 @@ func (p *Plan) Refusal() error {
 	if what, l := p.unenforceable(); what != "" {
 		return refusal(what+" cannot be enforced: "+l.cause, l.remedy+", or remove the rule")
 	}
+	if warning := p.HistoryWarning(); p.Strict && warning != "" {
+		return errors.New("refusing to start under --strict: " + warning + ".\n  " + HistoryRemedy + ".")
+	}
 	if !p.Strict && p.Posture != Deny {
 		return nil
 	}
@@ -63,7 +66,7 @@ func (p *Plan) unenforceable() (string, lack) {
 			return r.String(), lack{"the kernel makes these files for each process, and every sandbox has the basic devices", "Name one file that all processes share"}
 		case unconfined && r.Action == Deny:
 			return r.String(), h.noLandlock()
-		case r.Class == Read && r.Action == Deny && !e.Mounts && m.overlaps(r, e.Masked):
+		case r.Class == Read && r.Action == Deny && !e.Mounts && !e.Reads && m.overlaps(r, e.Masked):
 			return r.String(), h.noNamespaces()
 		case r.Class == Read && r.Action == Deny && p.IgnoresCase && m.overlaps(r, e.Masked):
 			return r.String(), caselessFiles
@@ -84,7 +87,7 @@ func (p *Plan) unenforceable() (string, lack) {
 		case r.Action == Deny || !r.Class.isPath():
 		case r.Class != Read && !e.Broker && m.overlaps(r, brokered):
 			return "the exception in " + r.String(), h.noBroker()
-		case !e.Mounts && m.overlaps(r, e.Masked):
+		case !e.Mounts && (!e.Reads || unconfined) && m.overlaps(r, e.Masked):
 			return "the exception in " + r.String(), h.noNamespaces()
 		case p.IgnoresCase && m.overlaps(r, e.Masked):
 			return "the exception in " + r.String(), caselessFiles
@@ -93,7 +96,7 @@ func (p *Plan) unenforceable() (string, lack) {
 	if m.closed[deleting] && !e.Broker && len(brokered) > 0 {
 		return "delete.allow", h.noBroker()
 	}
-	if root := p.needsMasks(); root != "" && !e.Mounts && !unconfined {
+	if root := p.needsMasks(); root != "" && !e.Mounts && !e.Reads && !unconfined {
 		return "the grant of " + printable.Text(root) + " without the denied paths inside it", h.noNamespaces()
 	}
 	return "", lack{}
