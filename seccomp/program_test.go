@@ -60,9 +60,9 @@ func emulatedStages(t *testing.T, arch rules.Arch, stages ...program.Stage) func
 
 func everyFilters() []policy.Filters {
 	var all []policy.Filters
-	for n := range 1 << 7 {
+	for n := range 1 << 8 {
 		bit := func(i int) bool { return n>>i&1 == 1 }
-		all = append(all, policy.Filters{Broker: bit(0), Sockets: bit(1), Signals: bit(2), Processes: bit(3), IPC: bit(4), Tracing: bit(5), Dumpable: bit(6)})
+		all = append(all, policy.Filters{Broker: bit(0), Sockets: bit(1), Signals: bit(2), Processes: bit(3), IPC: bit(4), Tracing: bit(5), Dumpable: bit(6), Reads: bit(7)})
 	}
 	return all
 }
@@ -98,6 +98,19 @@ func TestRulesNameRealCalls(t *testing.T) {
 	}
 }
 
+func TestOnlyAFolderIsOpenedUnjudged(t *testing.T) {
+	eachArch(t, func(t *testing.T, arch rules.Arch, numbers map[string]uint32) {
+		verdictOf := emulated(t, arch, policy.Filters{Broker: true, Reads: true})
+		directory := map[string]uint64{"amd64": 0x10000, "arm64": 0x4000}[arch.Name]
+		for flag := uint64(1); flag < unix.O_PATH; flag <<= 1 {
+			call := emulate.Call{Arch: arch.Audit, Number: numbers["openat"], Args: [6]uint64{2: flag}}
+			if got := verdictOf(call); (got == program.Allow) != (flag == directory) {
+				t.Errorf("flag %#x gets %#x", flag, got)
+			}
+		}
+	})
+}
+
 func TestVerdicts(t *testing.T) {
 	const high = 0xdead << 32
 	type args = [6]uint64
@@ -107,6 +120,7 @@ func TestVerdicts(t *testing.T) {
 		noFamily      = program.Errno(unix.EAFNOSUPPORT)
 		unsupported   = program.Errno(unix.EOPNOTSUPP)
 		base, broker  = policy.Filters{}, policy.Filters{Broker: true}
+		reading       = policy.Filters{Broker: true, Reads: true}
 		guarded       = policy.Filters{Broker: true, Sockets: true, Signals: true, Processes: true, IPC: true}
 	)
 	cases := []struct {
@@ -116,6 +130,9 @@ func TestVerdicts(t *testing.T) {
 		want    program.Verdict
 	}{
 		{base, "read openat execve fchmodat2 ptrace connect kill shmget mq_open landlock_restrict_self", args{}, allow},
+		{broker, "openat", args{}, allow},
+		{reading, "openat", args{}, notify},
+		{reading, "openat", args{0, 0, unix.O_PATH}, allow},
 		{base, "mount pivot_root chroot setns bpf keyctl add_key userfaultfd perf_event_open open_by_handle_at", args{}, eperm},
 		{base, "clone3 io_uring_setup fsopen open_tree mount_setattr setxattrat removexattrat file_setattr", args{}, enosys},
 		{base, "clone unshare", args{unix.CLONE_NEWUSER | unix.CLONE_FS}, eperm},

@@ -34,6 +34,7 @@ func stagesOf(f policy.Filters) []program.Stage {
 		}
 	}
 	add(program.Broker, f.Broker)
+	add(program.Reads, f.Reads && f.Broker)
 	add(program.Dumpable, f.Dumpable)
 	add(program.Tracing, f.Tracing)
 	add(program.SocketDetours, f.Sockets)

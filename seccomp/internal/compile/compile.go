@@ -34,7 +34,7 @@ func Stage(stage rules.Stage, arch rules.Arch, numbers map[string]uint32) ([]byt
 	if err := errors.Join(filter.SetBadArchAction(libseccomp.ActKillProcess), filter.SetOptimize(binaryTree)); err != nil {
 		return nil, err
 	}
-	for _, rule := range stage.Rules {
+	for _, rule := range stage.On(arch) {
 		for _, call := range rule.Calls {
 			number, exists := numbers[call]
 			if !exists {

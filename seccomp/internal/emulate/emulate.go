@@ -56,7 +56,7 @@ func Compare(filter []unix.SockFilter, stage rules.Stage, arch rules.Arch, numbe
 		return err
 	}
 	byNumber := map[uint32][]rules.Rule{}
-	for _, rule := range stage.Rules {
+	for _, rule := range stage.On(arch) {
 		for _, name := range rule.Calls {
 			if number, exists := numbers[name]; exists {
 				byNumber[number] = append(byNumber[number], rule)

@@ -41,6 +41,18 @@ func broker() []Rule {
 	)
 }
 
+// reads leaves out handles and folders, which give no file's content.
+func reads() []Rule {
+	// Each architecture's O_DIRECTORY is the other's O_DIRECT.
+	const amd64Directory, arm64Directory = 0x10000, 0x4000
+	opens := func(arch, call string, flags uint, directory uint64) Rule {
+		r := rule(program.Notify, call, Condition{Arg: flags, Mask: unix.O_PATH | directory})
+		r.Only = arch
+		return r
+	}
+	return []Rule{opens("amd64", "open", 1, amd64Directory), opens("amd64", "openat", 2, amd64Directory), opens("arm64", "openat", 2, arm64Directory)}
+}
+
 func dumpable() []Rule {
 	return []Rule{rule(program.Errno(0), "prctl", is(0, unix.PR_SET_DUMPABLE), is(1, 0))}
 }

@@ -3,6 +3,7 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,13 @@ type Rule struct {
 	Calls   []string
 	When    []Condition
 	Verdict program.Verdict
+	// Only names the one architecture that the rule is for, or is "".
+	Only string
+}
+
+// On returns the stage's rules for one architecture.
+func (s Stage) On(arch Arch) []Rule {
+	return slices.DeleteFunc(slices.Clone(s.Rules), func(r Rule) bool { return r.Only != "" && r.Only != arch.Name })
 }
 
 // A Condition holds when argument&Mask == Value or, if Differs is set, when
@@ -41,6 +49,7 @@ func Stages() []Stage {
 		{program.Dumpable, dumpable(), program.Next},
 		{program.Tracing, tracing(), program.Next},
 		{program.Broker, broker(), program.Next},
+		{program.Reads, reads(), program.Next},
 		{program.SocketDetours, socketDetours(), program.Next},
 		{program.Sockets, sockets(), program.Next},
 		{program.SocketsUnbrokered, socketsUnbrokered(), program.Next},

@@ -13,20 +13,21 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
-// aliases knows the files that may not be written and have other hard links. The sandbox cannot make
+// aliases knows the files that may not be written, or not be read, and have other hard links. The sandbox cannot make
 // such a link, but may find one. Nothing is walked until a file with several names is about to change.
 type aliases struct {
-	plan *policy.Plan
+	plan  *policy.Plan
+	class policy.Class
 
 	mu      sync.Mutex
-	denied  map[inode]string // to the name that may not be written
+	denied  map[inode]string // to the name that is closed
 	walked  time.Time
 	cleared map[inode]uint32 // to the link count at which the file was found harmless
 
 	walking sync.Mutex
 }
 
-// deniedName returns a name of n that is closed to writing, or a folder that may
+// deniedName returns a name of n that is closed, or a folder that may
 // hide one, or "".
 func (a *aliases) deniedName(n *node, closed func(path string) *refusal) string {
 	if n.is(unix.S_IFDIR) || n.stat.Nlink == 0 || n.stat.Nlink == 1 && !n.deleted {
@@ -83,7 +84,7 @@ func (a *aliases) clear(id inode, links uint32) {
 
 // survey is the result of one walk.
 type survey struct {
-	plan    *policy.Plan
+	enters  func(dir string) bool
 	forbids func(path string) *refusal
 	denied  map[inode]string
 	// closed is a folder that could not be searched, perhaps because the command changed its mode.
@@ -92,11 +93,8 @@ type survey struct {
 
 func (a *aliases) walk(closed func(string) *refusal) *survey {
 	const clockTick = 20 * time.Millisecond // file times lag the clock
-	began, s := time.Now().Add(-clockTick), &survey{plan: a.plan, forbids: closed, denied: map[inode]string{}}
-	roots := slices.Concat([]string{a.plan.Project}, a.plan.GitDirs, a.plan.Enforcement().Brokered)
-	for _, protected := range a.plan.Protected {
-		roots = append(roots, protected.Path)
-	}
+	began, s := time.Now().Add(-clockTick), &survey{enters: a.mayHoldClosed, forbids: closed, denied: map[inode]string{}}
+	roots := a.roots()
 	slices.Sort(roots)
 	last := ""
 	for _, root := range roots {
@@ -113,6 +111,25 @@ func (a *aliases) walk(closed func(string) *refusal) *survey {
 	return s
 }
 
+func (a *aliases) roots() []string {
+	if a.class == policy.Read {
+		return slices.Concat(a.plan.Enforcement().Judged, a.plan.Redacted)
+	}
+	roots := slices.Concat([]string{a.plan.Project}, a.plan.GitDirs, a.plan.Enforcement().Brokered)
+	for _, protected := range a.plan.Protected {
+		roots = append(roots, protected.Path)
+	}
+	return roots
+}
+
+func (a *aliases) mayHoldClosed(dir string) bool {
+	if a.class == policy.Write {
+		return a.plan.DeniedBelow(policy.Write, dir) || a.plan.JudgesContent(dir)
+	}
+	holds := func(config string) bool { return abspath.Within(dir, config) }
+	return dir != "/proc" && dir != "/sys" && (a.plan.DeniedBelow(policy.Read, dir) || slices.ContainsFunc(a.plan.Redacted, holds))
+}
+
 func (s *survey) visit(dir int, name, path string, k kind) {
 	var st unix.Statx_t
 	var err error
@@ -121,7 +138,7 @@ func (s *survey) visit(dir int, name, path string, k kind) {
 		if err = statAt(dir, name, &st); err == nil {
 			s.denied[inodeOf(&st)] = path
 		}
-	case k == kindFolder && (s.plan.DeniedBelow(policy.Write, path) || s.plan.JudgesContent(path)):
+	case k == kindFolder && s.enters(path):
 		err = eachEntry(dir, name, func(dir int, name string, k kind) error {
 			s.visit(dir, name, join(path, name), k)
 			return nil

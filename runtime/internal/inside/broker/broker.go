@@ -11,6 +11,8 @@
 //  5. Judge the content, where the name is protected (judge_content.go, judge_gitfolders.go). A program
 //     that writes such a file gets a stand-in (standin.go), and a judged copy lands (content.go).
 //  6. Apply (change.go). The Observer hears of it, and it is made on the handles that were judged.
+//
+// Where a read deny lies inside a grant, it also opens each file that is read (read.go).
 package broker
 
 import (
@@ -34,6 +36,9 @@ type Config struct {
 	Masks []string
 	// Backstop says that Landlock confines the callers, and TruncateRight that it governs truncation.
 	Backstop, TruncateRight bool
+	// JudgesReads says that opens for reading are trapped too. IsMember then tells the sandbox's processes.
+	JudgesReads bool
+	IsMember    func(pid int) bool
 	// ExactBind says that no bind may be left to the kernel, because the network is the host's.
 	ExactBind bool
 	// OwnMounts says that the sandbox has a mount namespace, so no inherited file lies on its mounts.
@@ -56,6 +61,7 @@ type Broker struct {
 	ownFDs   int // our /proc/self/fd
 	mounts   sync.Map
 	drafts   drafts
+	made     made
 	standIns standIns
 	spent    spentFile
 	// umaskCalls counts the calls of umask(2).
@@ -77,13 +83,20 @@ func New(cfg Config) *Broker {
 type regime struct {
 	// rules judge names as if nothing were protected. Where whole says that it is, content decides too.
 	rules
-	whole   *policy.Plan
-	aliases aliases
+	whole *policy.Plan
+	// aliases and secrets know the other names of files that may not be written, and read.
+	aliases, secrets aliases
+	// judged and divided are the trees that hold something which may not be read.
+	judged, divided []string
 }
 
 // Replan has later calls judged by another plan. A call under way keeps the one that it began with.
 func (b *Broker) Replan(plan *policy.Plan) {
-	b.current.Store(&regime{rules: newRules(plan.WithoutProtection(), b.cfg.Masks), whole: plan, aliases: aliases{plan: plan}})
+	next := &regime{rules: newRules(plan.WithoutProtection(), b.cfg.Masks), whole: plan, aliases: aliases{plan: plan, class: policy.Write}}
+	if next.judgesReads = b.cfg.JudgesReads; next.judgesReads {
+		next.secrets.plan, next.secrets.class, next.judged, next.divided = plan, policy.Read, plan.Enforcement().Judged, plan.Divided()
+	}
+	b.current.Store(next)
 }
 
 func (b *Broker) openOwnFiles() (err error) {
@@ -145,6 +158,7 @@ type request struct {
 
 func (b *Broker) handle(c *notify.Call, op operation) notify.Reply {
 	b.sweep()
+	b.made.settle()
 	r, err := b.begin(c)
 	if err != nil {
 		return notify.Error(err)

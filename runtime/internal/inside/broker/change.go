@@ -157,7 +157,7 @@ func (r *request) apply(c *Change, do func() error) error {
 		if err := r.cfg.Observer.Before(c); err != nil {
 			return err
 		}
-		err := do()
+		err := r.tracked(c, do)
 		r.cfg.Observer.After(c, err)
 		return err
 	})
@@ -212,7 +212,7 @@ func (r *request) act(do func() error) error {
 // refuse reports a refusal and returns its errno. near is a handle on the target or its folder.
 func (r *request) refuse(why *refusal, near int) error {
 	r.cfg.Observer.Refused(Refusal{Op: why.op, Target: why.target, Decision: why.decision, Program: r.program()})
-	if fs, err := filesystem(near); err == nil && fs.Flags&unix.ST_RDONLY != 0 {
+	if fs, err := filesystem(near); err == nil && why.op != "read" && fs.Flags&unix.ST_RDONLY != 0 {
 		return unix.EROFS
 	}
 	return unix.EACCES

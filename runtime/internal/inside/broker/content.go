@@ -152,7 +152,7 @@ func (r *request) land(p string, content wire.Content, modified time.Time) error
 		if err != nil {
 			return r.cannotJudge(g.refusal("write", p), err, e.dir.fd)
 		}
-		landing := settled(held, content)
+		landing := settled(held, r.asMeant(p, held, content))
 		if err := r.vet(e.dir.fd, append(offers, g.offer(p, held, landing))...); err != nil || landing.Equal(held) {
 			return err
 		}

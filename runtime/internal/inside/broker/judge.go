@@ -18,9 +18,17 @@ func (r *request) judge(c *Change) error {
 		if err := r.mayLink(c.From, c.Entry); err != nil {
 			return err
 		}
+		if c.Op == Link {
+			if err := r.mayLinkHidden(c.From, c.Entry); err != nil {
+				return err
+			}
+		}
 		return r.judgeNewContent(c)
 	case Remove:
 		if err := r.mayRemove(c.Entry, c.Type == unix.S_IFDIR); err != nil {
+			return err
+		}
+		if err := r.mayRemoveHidden(c.Entry); err != nil {
 			return err
 		}
 		return r.judgeRemovedContent(c.Entry, c.Type == unix.S_IFDIR)
@@ -32,7 +40,7 @@ func (r *request) judge(c *Change) error {
 
 // mayCreate judges a new entry, which must be held. Errors that the call would have met anyway come first.
 func (r *request) mayCreate(e *Entry, k kind) error {
-	why := r.create(e.Path, k)
+	why := cmp.Or(r.create(e.Path, k), r.mayAddHidden(e.Path))
 	if why == nil {
 		return nil
 	}
@@ -132,8 +140,8 @@ func (r *request) judgeFile(n *node, read, write bool) (g *guard, why *refusal, 
 			why = g.refusal("write", n.path)
 		}
 	}
-	if why == nil && read {
-		why = r.read(n.path)
+	if why == nil {
+		why = r.judgeHiddenFile(n, read, write)
 	}
 	if why != nil {
 		return nil, why, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/content"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -128,6 +129,7 @@ func (r *request) vet(near int, offers ...offer) error {
 		Program: who.program,
 		Changes: &wire.Changes{List: changes, Moved: h.moved, Writer: who.Writer, Manner: h.manner},
 	})
+	h.answer.Remedy = content.WithoutURLSecrets(h.answer.Remedy) // it may quote a setting, and the sandbox hears it
 	switch {
 	case h.answer.Permitted:
 		h.permitted = changes
@@ -271,6 +273,6 @@ func (r *request) truncateGuarded(n *node, g *guard, length int64) error {
 		return r.cannotJudge(g.refusal("write", n.path), err, n.fd)
 	}
 	data := make([]byte, length)
-	copy(data, held.Data)
+	copy(data, r.asShown(n.path, held).Data)
 	return r.land(n.path, wire.Content{Mode: held.Mode, Data: data}, time.Time{})
 }

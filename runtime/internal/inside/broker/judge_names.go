@@ -31,6 +31,8 @@ type rules struct {
 	masks map[string]string
 	// deniesDeletes says that some file may be writable and yet not removable.
 	deniesDeletes bool
+	// judgesReads says that judge_hidden.go decides what may become readable.
+	judgesReads bool
 }
 
 func newRules(plan *policy.Plan, masks []string) rules {
@@ -84,8 +86,8 @@ func (r rules) create(p string, k kind) *refusal {
 		return why
 	}
 	if k == kindSymlink {
-		// The next run would hide whatever a link with a read-denied name leads to.
-		if why := r.read(p); why != nil && why.decision.File != "" {
+		// The next run would hide whatever a link with a read-denied name leads to, unless it lies in a hidden folder.
+		if why := r.read(p); why != nil && why.decision.File != "" && (!r.judgesReads || r.read(path.Dir(p)) == nil) {
 			return &refusal{"write", p, why.decision}
 		}
 	}
@@ -128,7 +130,7 @@ func (r rules) arrive(from, to string, k kind) *refusal {
 	if mask := r.masks[from]; mask != "" {
 		return r.maskRefusal("delete", from, mask)
 	}
-	if why := r.read(from); why != nil && r.read(to) == nil {
+	if why := r.read(from); why != nil && !r.judgesReads && r.read(to) == nil {
 		return why
 	}
 	return nil

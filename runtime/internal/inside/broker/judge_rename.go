@@ -39,12 +39,20 @@ func (r *request) mayRename(c *Change) error {
 	if replaces && sourceKind == kindFile && targetKind == kindFile && !exchange && m.drafts.has(from.Path) {
 		m.tree = &outlook{added: to.Path, moved: from.Path}
 		if why = m.arrive(from.Path, to.Path, kindFile); why == nil {
+			why, err = m.mayMoveHidden(from.dir.fd, from.Name, from.Path, to.Path)
+		}
+		if why == nil && err == nil {
 			why, err = m.offerMove(from.dir.fd, from.Name, from.Path, to.Path, kindFile)
 		}
 	} else {
 		why, err = m.judgeMove(from, to, sourceKind)
 		if why == nil && err == nil && exchange {
 			why, err = m.judgeMove(to, from, targetKind)
+		}
+	}
+	if replaces && !exchange && why == nil {
+		if why = m.mayReplaceHidden(to.Path, &target); why != nil {
+			err = nil // a copy would be refused as well
 		}
 	}
 	if err != nil {
@@ -91,6 +99,9 @@ func (m *mover) judgeMove(from, to *Entry, k kind) (*refusal, error) {
 func (m *mover) judgeTree(dir int, name, from, to string, k kind) (*refusal, error) {
 	if why := m.move(from, to, k); why != nil {
 		return why, nil
+	}
+	if why, err := m.mayMoveHidden(dir, name, from, to); why != nil || err != nil {
+		return why, err
 	}
 	why, err := m.offerMove(dir, name, from, to, k)
 	if why != nil || err != nil || k != kindFolder || m.staysPrivate(from, to) {

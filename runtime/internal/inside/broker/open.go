@@ -33,7 +33,7 @@ func (o openArgs) exclusive() bool { return o.has(unix.O_CREAT) && o.has(unix.O_
 // landlockGoverns reports whether Landlock would judge an open with these flags, whatever its path.
 func (r *request) landlockGoverns(o openArgs) bool {
 	access := o.flags & unix.O_ACCMODE
-	return r.cfg.Backstop && !r.redirected &&
+	return r.cfg.Backstop && !r.redirected && (!r.cfg.JudgesReads || access != unix.O_RDONLY) &&
 		(r.cfg.TruncateRight || !o.has(unix.O_TRUNC) || access == unix.O_WRONLY || access == unix.O_RDWR)
 }
 
@@ -47,13 +47,16 @@ func (r *request) open(at int, addr uint64, flags int, mode uint64) error {
 			return err
 		}
 	}
+	if o.onlyReads() {
+		return r.openToRead(at, addr, o)
+	}
 	return r.openPath(at, addr, o, 0)
 }
 
 func (r *request) openat2(at int, addr, howAddr, size uint64) error {
 	// Its flags are in memory, so even a read could turn into a truncation on its way to the kernel.
 	// Programs fall back to openat, as they do before Linux 5.6.
-	if !r.cfg.Backstop || !r.cfg.TruncateRight {
+	if !r.cfg.Backstop || !r.cfg.TruncateRight || r.cfg.JudgesReads {
 		return unix.ENOSYS
 	}
 	if size < unix.SizeofOpenHow {
@@ -72,7 +75,7 @@ func (r *request) openat2(at int, addr, howAddr, size uint64) error {
 	word := binary.NativeEndian.Uint64
 	how := unix.OpenHow{Flags: word(raw), Mode: word(raw[8:]), Resolve: word(raw[16:])}
 	o := openArgs{int(how.Flags), uint32(how.Mode)}
-	if o.has(unix.O_PATH) || !o.writes() && !o.has(unix.O_CREAT) {
+	if o.has(unix.O_PATH) || o.onlyReads() {
 		return errContinue
 	}
 	// The kernel checks how before it looks at the path.
@@ -209,7 +212,7 @@ func (r *request) createFile(e *Entry, o openArgs) error {
 
 // plainlyFree reports that a file may be made at a held entry with no further judging.
 func (r *request) plainlyFree(e *Entry) bool {
-	if r.create(e.Path, kindFile) != nil || gitpath.IsMarker(e.Name) {
+	if r.create(e.Path, kindFile) != nil || r.mayAddHidden(e.Path) != nil || gitpath.IsMarker(e.Name) {
 		return false
 	}
 	g, err := r.guardOf(e.Path, kindFile, &outlook{})
@@ -223,6 +226,9 @@ func (r *request) createHeld(e *Entry, o openArgs) error {
 	c := newFile(e)
 	c.Opens = o.canWrite()
 	err := r.applyMasked(c, func() error {
+		if r.cfg.JudgesReads && r.hiddenName(e.Path) != nil {
+			return r.give(o)(r.createHidden(e, o))
+		}
 		return r.give(o)(unix.Openat(e.dir.fd, e.Name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
 	})
 	r.lastWasNew = err == nil
@@ -253,6 +259,12 @@ func (r *request) openExisting(n *node, o openArgs) error {
 	case n.is(unix.S_IFSOCK):
 		_, err := r.keep(r.reopen(n.fd, o.flags&unix.O_ACCMODE|o.flags&unix.O_TRUNC))
 		return cmp.Or(err, error(unix.ENXIO)) // no socket opens, but its mode is checked first
+	}
+	if r.cfg.JudgesReads && !o.writes() {
+		if err := r.locate(n); err != nil {
+			return err
+		}
+		return r.readLocated(n, o)
 	}
 	governed := r.landlockGoverns(o)
 	if governed && !o.writes() && n.stat.Nlink > 0 {

@@ -99,7 +99,7 @@ func (r *request) renameWithin(from, to *Entry, flags int) error {
 	if flags == unix.RENAME_EXCHANGE {
 		c.Op = Exchange
 	}
-	if err := r.perform(c, move); err != nil {
+	if err := r.perform(c, func() error { return r.withIndexRestored(from, to, move) }); err != nil {
 		return err
 	}
 	r.drafts.drop(from.Path)

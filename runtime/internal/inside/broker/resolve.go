@@ -183,7 +183,7 @@ func (w *walker) step(name string, follow bool) error {
 		w.route = viaProc
 		if dir.stat.Ino != procRootInode {
 			if _, own := w.inOwnProc(dir); !own {
-				return errOthersLink
+				return w.followOthersLink(dir, name)
 			}
 			w.at, err = w.newNode(openHandle(dir.fd, name, 0, 0))
 			return err
@@ -191,6 +191,9 @@ func (w *walker) step(name string, follow bool) error {
 		if name == "self" || name == "thread-self" {
 			return w.stepToSelf(name)
 		}
+	}
+	if err := w.mayFollow(next); err != nil {
+		return err
 	}
 	target, err := w.linkTarget(dir, next)
 	if err != nil {

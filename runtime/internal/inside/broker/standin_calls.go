@@ -44,6 +44,7 @@ func (r *request) openStandIn(e *Entry, g *guard, o openArgs) error {
 	if err != nil || !held.Absent() && (!held.Is(unix.S_IFREG) || g.role == gitpath.ConfigLock) {
 		return r.cannotJudge(why, err, e.dir.fd)
 	}
+	held = r.asShown(e.Path, held)
 	s := &standIn{writer: r.writer(), exclusive: o.exclusive(), mappable: o.reads()}
 	start := held
 	if held.Absent() {

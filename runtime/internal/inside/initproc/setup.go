@@ -99,6 +99,7 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 	e := plan.Enforcement()
 	s.broker = broker.New(broker.Config{
 		Plan: plan, Masks: setup.Masks, Lock: s.brokerLock, Shm: setup.Shm, ExactBind: e.Sockets, OwnMounts: e.Mounts,
+		JudgesReads: setup.Filters.Reads, IsMember: guard.IsMember,
 		Backstop: e.Landlock > 0, TruncateRight: e.LandlockTruncates,
 		Ask:      s.requests.ask,
 		Observer: &observer{events: s.events, plan: s.plan.Load, recorder: s.recorder.Load},

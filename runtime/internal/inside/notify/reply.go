@@ -14,6 +14,8 @@ type Reply struct {
 	proceed bool
 	hasFile bool // value is a descriptor of ours
 	cloexec bool
+	// readOnly says that our copy of the file may outlive the answer.
+	readOnly bool
 }
 
 // Value makes the call return v.
@@ -33,6 +35,11 @@ func Error(err error) Reply {
 // Descriptor makes the call return a copy of fd, which the reply then closes.
 func Descriptor(fd int, cloexec bool) Reply {
 	return Reply{value: int64(fd), hasFile: true, cloexec: cloexec}
+}
+
+// ReadOnlyDescriptor is Descriptor for a file that is not open for writing, which takes a step less.
+func ReadOnlyDescriptor(fd int, cloexec bool) Reply {
+	return Reply{value: int64(fd), hasFile: true, cloexec: cloexec, readOnly: true}
 }
 
 // Continue lets the kernel run the call. The caller can change its memory and descriptors first,
@@ -60,6 +67,13 @@ type addFD struct {
 }
 
 func (c *Call) send(r Reply) error {
+	if r.readOnly {
+		_, err := c.add(addFD{flags: unix.SECCOMP_ADDFD_FLAG_SEND, source: uint32(r.value)}, r.cloexec)
+		if unix.Close(int(r.value)); err == nil {
+			return nil
+		}
+		r = Error(err)
+	}
 	if r.hasFile {
 		// SECCOMP_ADDFD_FLAG_SEND would save a step. But our copy would outlive the answer, so that
 		// running a file just written could fail with ETXTBSY.

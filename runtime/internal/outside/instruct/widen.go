@@ -43,7 +43,7 @@ func Widen(setup *wire.Setup, first, next *policy.Plan, grant policy.Grant) (wir
 		}
 	}
 	widened := *setup
-	request := wire.Mounting{Mounts: added, Masks: view.Masks(next, shown)}
+	request := wire.Mounting{Mounts: added, Masks: masksFor(next, shown, setup.Filters.Reads)}
 	widened.Mounts, widened.Masks = all, slices.Concat(setup.Masks, request.Masks)
 	return request, &widened, nil
 }

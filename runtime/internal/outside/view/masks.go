@@ -52,24 +52,11 @@ func named(plan *policy.Plan, grant policy.Grant) (found bool) {
 	return found
 }
 
-// Masks lists what must be hidden in the shown trees: paddock's own folders, the
-// system's secrets, and what the read rules deny or leave out. Literal denies are
+// Masks lists what must be hidden in the shown trees where the broker does not judge reads: paddock's
+// own folders, the system's secrets, and what the read rules deny or leave out. Literal denies are
 // listed even when absent, to be hidden if they appear; the rest takes one walk.
 func Masks(plan *policy.Plan, shown []policy.Grant) []string {
-	masks := slices.Concat(plan.Secrets, plan.Off)
-	for _, rule := range plan.Rules {
-		if !deniesReads(rule) {
-			continue
-		}
-		plan.Locate(rule, func(base, wildcard string) {
-			if real, linked := plan.Links[base]; linked {
-				base = real
-			}
-			if wildcard == "" && !plan.Check(policy.Read, base).Permits() && !plan.ReadableBelow(base) {
-				masks = append(masks, base)
-			}
-		})
-	}
+	masks := slices.Concat(plan.Secrets, plan.Off, literalDenies(plan))
 	walker := maskWalk{plan: plan}
 	for _, root := range abspath.Outermost(rootsToWalk(plan, shown)) {
 		// These differ for each process, so the launcher cannot walk the sandbox's.
@@ -81,9 +68,30 @@ func Masks(plan *policy.Plan, shown []policy.Grant) []string {
 			walker.visit(root, info.Mode().Type())
 		}
 	}
-	return abspath.Outermost(slices.DeleteFunc(append(masks, walker.found...), func(mask string) bool {
-		return !abspath.WithinAny(paths(shown), mask)
-	}))
+	return onlyShown(append(masks, walker.found...), shown)
+}
+
+func onlyShown(masks []string, shown []policy.Grant) []string {
+	roots := paths(shown)
+	return abspath.Outermost(slices.DeleteFunc(masks, func(mask string) bool { return !abspath.WithinAny(roots, mask) }))
+}
+
+// literalDenies lists the paths that a read deny names and closes whole.
+func literalDenies(plan *policy.Plan) (closed []string) {
+	for _, rule := range plan.Rules {
+		if !deniesReads(rule) {
+			continue
+		}
+		plan.Locate(rule, func(base, wildcard string) {
+			if real, linked := plan.Links[base]; linked {
+				base = real
+			}
+			if wildcard == "" && !plan.Check(policy.Read, base).Permits() && !plan.ReadableBelow(base) {
+				closed = append(closed, base)
+			}
+		})
+	}
+	return closed
 }
 
 func deniesReads(rule policy.Rule) bool {

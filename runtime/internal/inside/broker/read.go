@@ -1,0 +1,174 @@
+package broker
+
+import (
+	"errors"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
+)
+
+// Where a read deny lies inside a grant, opens for reading come here too. Landlock cannot stand behind
+// them, since running a program takes its right to read. So none is ever left to the kernel, where the
+// caller could swap the path: init opens each file, and hands over the very one that it judged.
+// A handle or a folder gives no content, so O_PATH and O_DIRECTORY are not judged.
+
+func (o openArgs) onlyReads() bool { return !o.writes() && !o.has(unix.O_CREAT) }
+
+// openToRead answers an open that changes nothing. It takes no lock: no sandbox can give a hidden file a readable name.
+func (r *request) openToRead(at int, addr uint64, o openArgs) error {
+	if !r.cfg.JudgesReads || o.has(unix.O_DIRECTORY) {
+		return errContinue
+	}
+	p, err := r.call.String(addr)
+	if err != nil {
+		return err
+	}
+	l, err := r.lookupOf(at, p, 0)
+	if err != nil {
+		return err
+	}
+	name := path.Base(p)
+	if shown, err := r.showIgnores(l, name, o); shown || err != nil {
+		return err
+	}
+	n, route, err := r.find(l, o.flags&unix.O_NOFOLLOW)
+	switch {
+	case err != nil:
+		return err
+	case n.is(unix.S_IFLNK):
+		return unix.ELOOP
+	}
+	if err := r.locate(n); err != nil {
+		return err
+	}
+	// An editor may have moved the file aside since it was found.
+	if route == plain && n.is(unix.S_IFREG) && name != path.Base(n.path) {
+		if why := r.hiddenName(join(path.Dir(n.path), name)); why != nil {
+			return r.refuse(why, -1)
+		}
+	}
+	return r.readLocated(n, o)
+}
+
+// readLocated opens an existing file for reading only.
+func (r *request) readLocated(n *node, o openArgs) error {
+	why := outside(n.path)
+	if !n.foreign {
+		why = r.hidden(n)
+	}
+	switch {
+	case why == nil && n.on(unix.PROC_SUPER_MAGIC):
+		return r.readProcFile(n, o)
+	case why == nil && n.is(unix.S_IFREG):
+		return r.readFile(n, o)
+	case why == nil && !n.is(unix.S_IFCHR), n.anonymous(), n.is(unix.S_IFDIR) && r.listable(n):
+		return r.openAgain(n, o)
+	case n.is(unix.S_IFCHR) && r.masked("read", n.path) == nil:
+		return r.openDevice(n, o, why)
+	case n.alreadyGives(o):
+		return r.openAgain(n, o)
+	case n.foreign || why.decision.Liftable() && !abspath.WithinAny(r.judged, n.path):
+		return unix.EACCES // as Landlock would, and as quietly: programs probe for much that they do not need
+	}
+	return r.refuse(why, -1)
+}
+
+func (r *request) readFile(n *node, o openArgs) error {
+	if shown, err := r.showGitFile(n, o); shown || err != nil {
+		return err
+	}
+	// If the caller has gone, so has whoever would get the file.
+	fd, err := r.reopen(n.fd, o.flags&^(unix.O_CREAT|unix.O_NOFOLLOW))
+	if err == nil {
+		r.reply = notify.ReadOnlyDescriptor(fd, o.has(unix.O_CLOEXEC))
+	}
+	return err
+}
+
+// listable reports whether the names in a hidden folder may be seen, which removing it takes.
+func (r *request) listable(dir *node) bool {
+	return !dir.foreign && r.masked("read", dir.path) == nil && (r.cfg.OwnMounts || abspath.WithinAny(r.judged, dir.path))
+}
+
+// hiddenName says why a path may not be read, whatever lies there.
+func (r *request) hiddenName(p string) *refusal {
+	return r.hiddenIf(p, func(p string) bool { _, ok := statExactly(p); return ok })
+}
+
+func (r *request) hiddenIf(p string, exists func(string) bool) *refusal {
+	d := r.plan.CheckRead(p, exists)
+	if d.Permits() {
+		return r.masked("read", p)
+	}
+	// With mounts, what is there and outside these trees is what paddock itself has put there.
+	if d.Liftable() && r.cfg.OwnMounts && !abspath.WithinAny(r.judged, p) && !abspath.WithinAny(r.divided, p) {
+		return nil
+	}
+	return &refusal{"read", p, d}
+}
+
+// hidden says why a located file may not be read.
+func (r *request) hidden(n *node) *refusal {
+	if why := r.hiddenName(n.path); why != nil {
+		if r.made.owns(n) {
+			return nil
+		}
+		return why
+	}
+	return r.hiddenByOtherName(n)
+}
+
+func (r *request) hiddenByOtherName(n *node) *refusal {
+	if !n.is(unix.S_IFREG) || n.stat.Nlink <= 1 && !n.deleted {
+		return nil
+	}
+	name := r.secrets.deniedName(n, r.closedToReading)
+	// Package stores link all empty files to one.
+	if name == "" || isEmpty(n) {
+		return nil
+	}
+	why := r.closedToReading(name)
+	if why == nil {
+		return builtIn("read", n.path, "a hard link, and a folder that may hold a denied name for it cannot be searched")
+	}
+	why.target, why.decision.Rule = n.path, why.decision.Rule+", under another name of this file"
+	return why
+}
+
+func isEmpty(n *node) bool {
+	var st unix.Stat_t
+	return unix.Fstat(n.fd, &st) == nil && st.Size == 0
+}
+
+// closedToReading says why the file at a path may not be read whole. That a path has no grant says nothing of a file's other names.
+func (r *request) closedToReading(p string) *refusal {
+	if r.plan.Redacts(p) {
+		return builtIn("read", p, "a git config that holds a credential (built in)")
+	}
+	if why := r.hiddenName(p); why != nil && !why.decision.Liftable() {
+		return why
+	}
+	return nil
+}
+
+// mayFollow refuses a link with a denied name: the rule is about what that leads to.
+func (r *request) mayFollow(link *node) error {
+	if len(r.judged) == 0 {
+		return nil
+	}
+	if err := r.locate(link); err != nil || link.foreign {
+		return err
+	}
+	if why := r.hiddenName(link.path); why != nil && why.decision.File != "" && !r.made.has(&link.stat) && !r.leadsToReadable(link.path) {
+		return r.refuse(why, -1)
+	}
+	return nil
+}
+
+// leadsToReadable is for a link above an exception.
+func (r *request) leadsToReadable(link string) bool {
+	return r.read(link) != nil && r.plan.ReadableBelow(link) && !errors.Is(unix.Access(link+"/", unix.F_OK), unix.ENOTDIR)
+}
