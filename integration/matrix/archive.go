@@ -1,231 +1,35 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
-	"sync"
 
+	"github.com/paddock-sandbox/paddock/integration/internal/guest"
 	"github.com/paddock-sandbox/paddock/integration/matrix/internal/machine"
 )
 
 // toolsSuite gives the guests their busybox and an AppArmor parser that knows the userns rule.
 const toolsSuite = "trixie"
 
-// archive unpacks Debian's packages for one architecture into a cache. It installs nothing and leaves the host's apt state alone.
-type archive struct{ cache, work, arch string }
+// archive is what the guests of one architecture take from Debian.
+type archive struct{ guest.Archive }
 
-// A bundle is a folder of the cache.
-type bundle struct {
-	name string
-	// packages picks what goes in, given a way to query the suite's index.
-	packages func(apt aptCommand) ([]string, error)
-	// keep lists the files that are kept, as patterns of find -path.
-	keep []string
+// kernel comes with the modules that paddock can use.
+func (a archive) kernel(suite string) guest.Kernel {
+	return a.Kernel("linux", suite, "inet_diag", "tcp_diag")
 }
 
-type aptCommand func(program string, args ...string) (string, error)
-
-// A kernel is the folder that holds an image and the modules that paddock can use.
-type kernel string
-
-func (a archive) kernel(suite string) kernel {
-	return kernel(filepath.Join(a.cache, a.arch, "linux-"+suite))
+func (a archive) tools() guest.Bundle {
+	return a.Tools("tools", toolsSuite, []string{"busybox-static", "apparmor", "libc6"},
+		"*/bin/busybox", "*/apparmor_parser", "./etc/apparmor.d", "*/libc.so.6", "*/x86_64-linux-gnu/ld-linux-x86-64.so.2")
 }
 
-func (a archive) tools() string { return filepath.Join(a.cache, a.arch, "tools-"+toolsSuite) }
+func (a archive) disk() string { return filepath.Join(a.Work, "disk") }
 
-// find looks in the places of both older and newer packages.
-func (k kernel) find(patterns ...string) string {
-	for _, pattern := range patterns {
-		if found, _ := filepath.Glob(filepath.Join(string(k), pattern)); len(found) > 0 {
-			return found[0]
-		}
-	}
-	return ""
-}
-
-func (k kernel) image() string { return k.find("boot/vmlinuz-*", "usr/lib/modules/*/vmlinuz") }
-
-func (k kernel) modules() string { return k.find("lib/modules/*", "usr/lib/modules/*") }
-
-func (k kernel) release() string { return filepath.Base(k.modules()) }
-
-// fetch fills the gaps in the cache. With none, it needs neither a mirror nor a network.
 func (a archive) fetch(ctx context.Context, guests []*machine.Machine) error {
-	missing := map[string][]bundle{}
-	want := func(suite string, b bundle) {
-		_, err := os.Stat(b.name)
-		if err != nil && !slices.ContainsFunc(missing[suite], func(other bundle) bool { return other.name == b.name }) {
-			missing[suite] = append(missing[suite], b)
-		}
+	bundles := []guest.Bundle{a.tools()}
+	for _, m := range guests {
+		bundles = append(bundles, a.kernel(m.Suite).Bundle)
 	}
-	want(toolsSuite, bundle{a.tools(),
-		func(aptCommand) ([]string, error) { return []string{"busybox-static", "apparmor", "libc6"}, nil },
-		[]string{"*/bin/busybox", "*/apparmor_parser", "./etc/apparmor.d", "*/libc.so.6", "*/x86_64-linux-gnu/ld-linux-x86-64.so.2"}})
-	for _, guest := range guests {
-		want(guest.Suite, bundle{string(a.kernel(guest.Suite)), a.kernelPackages, []string{"*/vmlinuz*", "*/inet_diag.ko*", "*/tcp_diag.ko*"}})
-	}
-	if len(missing) == 0 {
-		return nil
-	}
-	source, err := debianSource(ctx)
-	if err != nil {
-		return err
-	}
-	var running sync.WaitGroup
-	failures := make(chan error, len(missing))
-	for suite, bundles := range missing {
-		fmt.Printf("fetching from Debian's %s, %s\n", suite, a.arch)
-		running.Go(func() { failures <- a.fetchSuite(ctx, source, suite, bundles) })
-	}
-	running.Wait()
-	for range missing {
-		err = errors.Join(err, <-failures)
-	}
-	return err
-}
-
-// debianSource returns a line of a sources list, up to the suite.
-func debianSource(ctx context.Context) (string, error) {
-	keyring := cmp.Or(os.Getenv("DEBIAN_KEYRING"), "/usr/share/keyrings/debian-archive-keyring.gpg")
-	if _, err := os.Stat(keyring); err != nil {
-		return "", fmt.Errorf("checking Debian's signatures needs its keys: %w\n  Install debian-archive-keyring, or set DEBIAN_KEYRING", err)
-	}
-	mirror := cmp.Or(os.Getenv("DEBIAN_MIRROR"), hostMirror(ctx))
-	if mirror == "" {
-		return "", errors.New("this machine's apt has no Debian mirror to take the kernels from.\n" +
-			"  On Debian, run `sudo apt-get update`. Elsewhere, set DEBIAN_MIRROR to a mirror's address, ending in /debian")
-	}
-	if strings.ContainsAny(mirror+keyring, " \t\n[]#") {
-		return "", errors.New("DEBIAN_MIRROR and DEBIAN_KEYRING cannot hold spaces, brackets or #")
-	}
-	return fmt.Sprintf("deb [target=Packages signed-by=%s] %s", keyring, mirror), nil
-}
-
-func hostMirror(ctx context.Context) string {
-	filters := [][]string{{"Origin: Debian", "Label: Debian"}}
-	// Container images have their sources, but no fetched index to tell whose they are.
-	if release, err := output(exec.CommandContext(ctx, "sh", "-c", `. /etc/os-release && [ "$ID" = debian ] && printf %s "$VERSION_CODENAME"`)); err == nil {
-		filters = append(filters, []string{"--no-release-info", "Release: " + release, "Component: main"})
-	}
-	for _, filter := range filters {
-		found, _ := output(exec.CommandContext(ctx, "apt-get", append([]string{"indextargets", "--format", "$(REPO_URI)"}, filter...)...))
-		if mirrors := strings.Fields(found); len(mirrors) > 0 {
-			return mirrors[0]
-		}
-	}
-	return ""
-}
-
-// aptSettings is read after the host's, whose proxy and credentials therefore still apply.
-const aptSettings = `
-Dir::Etc::SourceList "@/sources.list"; Dir::Etc::SourceParts "@/none";
-Dir::Etc::Preferences "@/none/preferences"; Dir::Etc::PreferencesParts "@/none";
-Dir::State::Lists "@/lists"; Dir::State::status "/dev/null"; Dir::Cache "@";
-Dir::Cache::pkgcache "pkgcache.bin"; Dir::Cache::srcpkgcache "";
-APT::Default-Release ""; Acquire::Languages "none"; Acquire::Retries "3";
-APT::Get::AllowUnauthenticated "false"; Acquire::AllowInsecureRepositories "false"; APT::Update::Error-Mode "any";
-#clear APT::Architectures;
-#clear APT::Update::Pre-Invoke;
-#clear APT::Update::Post-Invoke;
-#clear APT::Update::Post-Invoke-Success;
-`
-
-func (a archive) fetchSuite(ctx context.Context, source, suite string, bundles []bundle) error {
-	dir := filepath.Join(a.work, "apt-"+suite)
-	settings := filepath.Join(dir, "apt.conf")
-	err := errors.Join(os.MkdirAll(filepath.Join(dir, "lists/partial"), 0o755), os.Mkdir(filepath.Join(dir, "none"), 0o755),
-		os.WriteFile(settings, []byte(strings.ReplaceAll(aptSettings, "@", dir)+`APT::Architecture "`+a.arch+"\";\n"), 0o644),
-		os.WriteFile(filepath.Join(dir, "sources.list"), []byte(source+" "+suite+" main\n"), 0o600))
-	if err != nil {
-		return err
-	}
-	apt := func(program string, args ...string) (string, error) {
-		cmd := exec.CommandContext(ctx, program, append([]string{"-c", settings}, args...)...)
-		cmd.Dir = dir
-		return output(cmd)
-	}
-	if _, err := apt("apt-get", "update"); err != nil {
-		return fmt.Errorf("%w\n  DEBIAN_MIRROR and DEBIAN_KEYRING choose a mirror that has %s, and keys that sign it", err, suite)
-	}
-	for _, b := range bundles {
-		packages, err := b.packages(apt)
-		if err == nil {
-			_, err = apt("apt-get", append([]string{"download"}, packages...)...)
-		}
-		if err == nil {
-			err = b.unpack(ctx, dir)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", suite, err)
-		}
-	}
-	return nil
-}
-
-// kernelPackages follows the index from the lasting name to today's, which newer suites split in parts.
-func (a archive) kernelPackages(apt aptCommand) ([]string, error) {
-	lasting := "linux-image-cloud-" + a.arch
-	versioned := regexp.MustCompile(`(?m)^ +Depends: (linux-(?:image|binary|modules)-\d\S*)$`)
-	var packages []string
-	for queue := []string{lasting}; len(queue) > 0; queue = queue[1:] {
-		depends, err := apt("apt-cache", "depends", queue[0])
-		if err != nil {
-			return nil, err
-		}
-		for _, match := range versioned.FindAllStringSubmatch(depends, -1) {
-			if !slices.Contains(packages, match[1]) {
-				packages, queue = append(packages, match[1]), append(queue, match[1])
-			}
-		}
-	}
-	if len(packages) == 0 {
-		return nil, errors.New(lasting + " depends on no kernel")
-	}
-	return packages, nil
-}
-
-// unpack consumes the packages in dir. The bundle appears whole or not at all.
-func (b bundle) unpack(ctx context.Context, dir string) error {
-	if err := os.MkdirAll(filepath.Dir(b.name), 0o755); err != nil {
-		return err
-	}
-	partial, err := os.MkdirTemp(filepath.Dir(b.name), "partial-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(partial)
-	const script = `set -e; into=$1; shift; mkdir all
-		for package in *.deb; do dpkg-deb --extract "$package" all; done
-		for pattern; do (cd all && find . -path "$pattern" -exec cp -a --parents -t "$into" {} +); done
-		rm -r all *.deb`
-	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", script, "unpack", partial}, b.keep...)...)
-	cmd.Dir = dir
-	if _, err := output(cmd); err != nil {
-		return err
-	}
-	// Another run may have filled the cache in the meantime.
-	if err := errors.Join(os.Chmod(partial, 0o755), os.Rename(partial, b.name)); !errors.Is(err, os.ErrExist) {
-		return err
-	}
-	return nil
-}
-
-// output runs a command in the C locale. Its error holds what the command said.
-func output(cmd *exec.Cmd) (string, error) {
-	var stderr strings.Builder
-	cmd.Stderr, cmd.Env = &stderr, append(cmd.Environ(), "LC_ALL=C")
-	stdout, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd.Args[0], err, strings.TrimSpace(stderr.String()))
-	}
-	return string(stdout), nil
+	return a.Fetch(ctx, bundles...)
 }

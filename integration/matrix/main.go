@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/integration/internal/guest"
 	"github.com/paddock-sandbox/paddock/integration/matrix/internal/machine"
 )
 
@@ -80,8 +81,8 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	archives := map[string]archive{}
-	for _, guest := range guests {
-		archives[guest.Arch] = archive{cache: cache, work: filepath.Join(work, guest.Arch), arch: guest.Arch}
+	for _, m := range guests {
+		archives[m.Arch] = archive{guest.Archive{Cache: cache, Work: filepath.Join(work, m.Arch), Arch: m.Arch}}
 	}
 	for arch, debian := range archives {
 		alike := slices.DeleteFunc(slices.Clone(guests), func(m *machine.Machine) bool { return m.Arch != arch })
@@ -142,7 +143,7 @@ func (o options) bootAll(ctx context.Context, archives map[string]archive, guest
 			defer cancel()
 			debian := archives[guest.Arch]
 			began, kernel := time.Now(), debian.kernel(guest.Suite)
-			output, err := boot(ctx, guest, kernel, debian.disk())
+			output, err := boot(ctx, guest, debian)
 			reporting.Lock()
 			defer reporting.Unlock()
 			if err != nil || o.verbose {
@@ -153,7 +154,7 @@ func (o options) bootAll(ctx context.Context, archives map[string]archive, guest
 				fmt.Println(err)
 				status, failed = "FAIL", append(failed, guest.Name)
 			}
-			fmt.Printf("%s  %-18s  %-28s  %v\n", status, guest.Name, kernel.release(), time.Since(began).Round(time.Second))
+			fmt.Printf("%s  %-18s  %-28s  %v\n", status, guest.Name, kernel.Release(), time.Since(began).Round(time.Second))
 		})
 	}
 	running.Wait()
