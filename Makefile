@@ -10,6 +10,10 @@ ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT         := $(TOOLS)/bin/actionlint-$(ACTIONLINT_VERSION)
 STAMP               = -ldflags '$(shell packaging/version ldflags)'
 
+# integration/oci names this folder too.
+CONTAINERD_VERSION := v2.4.3
+CONTAINERD         := $(TOOLS)/containerd-$(CONTAINERD_VERSION)
+
 export PADDOCK_TEST_TOOLS    := $(TOOLS)
 export PADDOCK_TEST_BINARIES := $(CURDIR)/bin
 
@@ -63,7 +67,7 @@ unit:
 	.ci/install-packages oci
 	go test -race -tags seccomp ./...
 
-integration: tools build build-oci agents test-dist $(ACTIONLINT)
+integration: tools build build-oci agents test-dist $(ACTIONLINT) $(CONTAINERD)/containerd
 	go test -tags integration -count=1 -run Example ./runtime/sandbox
 	go test -tags $(TAGS) -count=1 -timeout 30m $(AS_ROOT) ./integration/...
 
@@ -97,6 +101,12 @@ $(LINT):
 $(ACTIONLINT):
 	GOBIN=$(TOOLS)/bin go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
 	ln -f $(TOOLS)/bin/actionlint $@
+
+# Without optimisation or the plugins that no test uses, to shorten the build. The standard library stays as cached.
+$(CONTAINERD)/containerd:
+	CGO_ENABLED=0 GOBIN=$(CONTAINERD) go install -tags no_btrfs,no_devmapper,no_zfs,no_tracing,nri_no_wasm \
+		-gcflags='all=-N -l -dwarf=false' -gcflags=std= -ldflags='-s -w' \
+		$(patsubst %,github.com/containerd/containerd/v2/cmd/%@$(CONTAINERD_VERSION),containerd containerd-shim-runc-v2 ctr)
 
 clean:
 	rm -rf bin dist

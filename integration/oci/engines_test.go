@@ -134,16 +134,33 @@ type containerd struct {
 	socket string
 }
 
+// release is a major version of containerd: the system's 1, or the 2 that `make` builds.
+type release int
+
 // newContainerd starts a daemon with these further settings, and gives it the image.
-func newContainerd(w *rig.World, namespace, settings string) containerd {
-	c := containerd{w, filepath.Join(w.Dir, "containerd.sock")}
+func newContainerd(w *rig.World, major release, namespace, settings string) containerd {
+	c, program := containerd{w, filepath.Join(w.Dir, "containerd.sock")}, "containerd"
+	if major == 2 {
+		dir := filepath.Join(rig.Tools(), "containerd-v2.4.3")
+		program = filepath.Join(dir, program)
+		w.Setenv("PATH", dir+":"+w.Getenv("PATH"))
+		settings += "\n[plugins.\"io.containerd.nri.v1.nri\"]\ndisable = true"
+	}
 	config := filepath.Join(w.Dir, "containerd.toml")
-	w.Write(config, fmt.Sprintf("root = %q\nstate = %q\n%s\n[grpc]\naddress = %q\n[plugins.\"io.containerd.internal.v1.opt\"]\npath = %q\n",
-		w.Dir+"/root", w.Dir+"/state", settings, c.socket, w.Dir+"/opt"))
+	w.Write(config, fmt.Sprintf(`root = "%s/root"
+state = "%[1]s/state"
+%s
+[grpc]
+address = "%s"
+[ttrpc]
+address = "%[3]s.ttrpc"
+[plugins."io.containerd.internal.v1.opt"]
+path = "%[1]s/opt"
+`, w.Dir, settings, c.socket))
 	w.Setenv("CONTAINERD_ADDRESS", c.socket)
 	w.Setenv("CONTAINERD_NAMESPACE", namespace)
 	w.Setenv("CONTAINERD_SNAPSHOTTER", "native")
-	daemon := w.Program(rig.Need(w.TB, "containerd"), "--config", config, "--log-level", "warn")
+	daemon := w.Program(rig.Need(w.TB, program), "--config", config, "--log-level", "warn")
 	wait := w.Start(daemon)
 	w.TB.Cleanup(func() {
 		_ = daemon.Process.Signal(unix.SIGTERM)
@@ -152,7 +169,7 @@ func newContainerd(w *rig.World, namespace, settings string) containerd {
 		}
 	})
 	w.AwaitFile(c.socket)
-	c.ctr("images", "import", writeImage(w, imageName, nil))
+	c.ctr(slices.Concat([]string{"images", "import"}, flagIf(major == 2, "--local"), []string{writeImage(w, imageName, nil)})...)
 	return c
 }
 
@@ -204,7 +221,8 @@ func eachEngine(t *testing.T, test func(t *testing.T, w *rig.World, e engine)) {
 		{"direct-rootless", nil, func(w *rig.World) engine { return direct{w} }},
 		{"podman", []rig.Option{rig.AsRoot}, func(w *rig.World) engine { return newPodman(w) }},
 		{"podman-rootless", nil, func(w *rig.World) engine { return newPodman(w) }},
-		{"containerd", []rig.Option{rig.AsRoot}, func(w *rig.World) engine { return newContainerd(w, "default", withoutCRI) }},
+		{"containerd", []rig.Option{rig.AsRoot}, func(w *rig.World) engine { return newContainerd(w, 1, "default", withoutCRI) }},
+		{"containerd-2", []rig.Option{rig.AsRoot}, func(w *rig.World) engine { return newContainerd(w, 2, "default", withoutCRI) }},
 	} {
 		t.Run(way.name, func(t *testing.T) {
 			t.Parallel()

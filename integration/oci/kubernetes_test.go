@@ -53,15 +53,27 @@ type node struct {
 	w *rig.World
 }
 
-func newNode(w *rig.World) node {
-	daemon := newContainerd(w, "k8s.io", fmt.Sprintf(`%s
+func newNode(w *rig.World, major release) node {
+	entry, rest := "containerd.toml", `
+[plugins."io.containerd.cri.v1.images"]
+snapshotter = "native"
+pinned_images.sandbox = %q
+[plugins."io.containerd.cri.v1.runtime"]
+restrict_oom_score_adj = true
+disable_apparmor = true
+[plugins."io.containerd.cri.v1.runtime".containerd]
+default_runtime_name = "paddock"`
+	if major == 1 {
+		entry, rest = "containerd-1.toml", `
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = %q
 restrict_oom_score_adj = true
 disable_apparmor = true
 [plugins."io.containerd.grpc.v1.cri".containerd]
 snapshotter = "native"
-default_runtime_name = "paddock"`, packaged(w.TB, "containerd.toml"), imageName))
+default_runtime_name = "paddock"`
+	}
+	daemon := newContainerd(w, major, "k8s.io", string(packaged(w.TB, entry))+fmt.Sprintf(rest, imageName))
 	conn, err := grpc.NewClient("unix://"+daemon.socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	rig.Must(w.TB, err)
 	w.TB.Cleanup(func() { conn.Close() })
@@ -150,6 +162,15 @@ func (p pod) pauseCommand() string {
 
 func TestKubernetesExample(t *testing.T) {
 	t.Parallel()
+	for _, major := range []release{1, 2} {
+		t.Run(fmt.Sprint("containerd-", major), func(t *testing.T) {
+			t.Parallel()
+			testKubernetesExample(t, major)
+		})
+	}
+}
+
+func testKubernetesExample(t *testing.T, major release) {
 	w := rig.New(t, rig.AsRoot)
 	var example job
 	var class struct {
@@ -161,7 +182,7 @@ func TestKubernetesExample(t *testing.T) {
 	if got := example.Spec.Template.Spec.RuntimeClassName; got != class.Metadata.Name {
 		t.Fatalf("the Job asks for the class %q, not %q", got, class.Metadata.Name)
 	}
-	n := newNode(w)
+	n := newNode(w, major)
 
 	confined := n.runPod(class.Handler, example.Spec.Template.Metadata.Annotations)
 	if got := confined.pauseCommand(); got != "sleep\x00600\x00" {

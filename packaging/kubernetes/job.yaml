@@ -24,13 +24,15 @@ spec:
       containers:
         - name: agent
           image: busybox
+          imagePullPolicy: IfNotPresent
           workingDir: /work # the project
           command:
             - sh
             - -ec
             - |
               echo hello > notes.txt
-              if echo planted > lefthook.yml || mkdir generated; then exit 1; fi
+              echo planted > lefthook.yml || true
+              if [ -e lefthook.yml ] || mkdir generated; then exit 1; fi
               paddock probe notes.txt lefthook.yml
           securityContext:
             readOnlyRootFilesystem: true

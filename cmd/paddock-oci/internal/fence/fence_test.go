@@ -14,15 +14,21 @@ import (
 )
 
 func TestPauseNeedsTheContainersOwnID(t *testing.T) {
-	claiming := func(id string) map[string]string {
-		return map[string]string{"io.kubernetes.cri.container-type": "sandbox", "io.kubernetes.cri.sandbox-id": id}
-	}
 	own, other := strings.Repeat("a", 64), strings.Repeat("b", 64)
-	if !IsPause(own, claiming(own)) || IsPause(own, claiming(other)) {
-		t.Error("the id does not decide")
-	}
-	if IsPause("agent", claiming("agent")) {
-		t.Error("an id that an image can guess lifts the policy")
+	for engine, keys := range map[string]struct{ kind, id string }{
+		"containerd": {"io.kubernetes.cri.container-type", "io.kubernetes.cri.sandbox-id"},
+		"CRI-O":      {"io.kubernetes.cri-o.ContainerType", "io.kubernetes.cri-o.SandboxID"},
+	} {
+		// CRI-O gives every container its own id under this key, and lets a pod's annotations replace the type.
+		claiming := func(kind, id string) map[string]string {
+			return map[string]string{keys.kind: kind, keys.id: id, "io.kubernetes.cri-o.ContainerID": own}
+		}
+		if !IsPause(own, claiming("sandbox", own)) || IsPause(own, claiming("sandbox", other)) || IsPause(own, claiming("container", own)) {
+			t.Errorf("%s: the type and the id do not decide", engine)
+		}
+		if IsPause("agent", claiming("sandbox", "agent")) {
+			t.Errorf("%s: an id that an image can guess lifts the policy", engine)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ const (
 	// Annotation holds a policy as TOML text.
 	Annotation = "io.github.paddock-sandbox.policy"
 
-	// randomIDLength is that of the ids that containerd makes up.
+	// randomIDLength is that of the ids that containerd and CRI-O make up.
 	randomIDLength = 64
 )
 
@@ -33,8 +33,9 @@ type Fence struct {
 // An image can claim the type, but cannot know the random id that it will run under.
 // It might know one that a person chose.
 func IsPause(id string, annotations map[string]string) bool {
-	return annotations["io.kubernetes.cri.container-type"] == "sandbox" && annotations["io.kubernetes.cri.sandbox-id"] == id &&
-		len(id) == randomIDLength
+	claims := func(typeKey, idKey string) bool { return annotations[typeKey] == "sandbox" && annotations[idKey] == id }
+	return len(id) == randomIDLength && (claims("io.kubernetes.cri.container-type", "io.kubernetes.cri.sandbox-id") ||
+		claims("io.kubernetes.cri-o.ContainerType", "io.kubernetes.cri-o.SandboxID"))
 }
 
 // looksCut reports whether the annotation is only what a policy file starts with,
