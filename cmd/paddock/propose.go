@@ -21,7 +21,7 @@ func newProposeCommand() *cobra.Command {
 		Short: "Hand over new content for a protected file, from inside a sandbox",
 		Long: `propose reads the whole new content of a protected file from stdin, and keeps it
 for a person to review with ` + "`paddock proposals`" + `. The file itself does not change.
-It prints the proposal's id.`,
+It prints the proposal's id. A change that ` + "`approve`" + ` covers lands at once, and has none.`,
 		Example: "  paddock propose package.json < /tmp/package.json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -38,8 +38,11 @@ It prints the proposal's id.`,
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "paddock: %s is unchanged until a person reviews this, outside the sandbox: paddock proposals show %s\n",
-				printable.Text(args[0]), id)
+			outcome := "is unchanged until a person reviews this, outside the sandbox: paddock proposals show " + id
+			if id == "" {
+				outcome = "has changed, since the person has approved this kind of change"
+			}
+			fmt.Fprintln(cmd.ErrOrStderr(), "paddock:", printable.Text(args[0]), outcome)
 			if asJSON {
 				return printJSON(cmd, map[string]string{"id": id})
 			}

@@ -29,9 +29,10 @@ var cases = []struct {
 	name    string
 	measure func(*testing.B) []figures.Row
 }{
-	{"launch", launch}, {"untar", untar}, {"git-add", gitAdd}, {"build", coldBuild}, {"search", search},
+	{"launch", launch}, {"untar", untar}, {"git-add", gitAdd}, {"switch", switchBranch}, {"npm-ci", cleanInstall},
+	{"build", coldBuild}, {"search", search},
 	{"proxy", proxy}, {"inspect", inspection}, {"hook", hook}, {"delegate", delegation}, {"memory", memory}, {"oci", oci},
-	{"growth-rules", growthInRules}, {"growth-files", growthInFiles}, {"growth-sandboxes", growthInSandboxes},
+	{"growth-rules", growthInRules}, {"growth-files", growthInFiles}, {"growth-commits", growthInCommits}, {"growth-sandboxes", growthInSandboxes},
 }
 
 // BenchmarkAll needs -benchtime 1x: each case chooses its own number of rounds.

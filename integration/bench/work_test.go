@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/integration/bench/internal/figures"
+	"github.com/paddock-sandbox/paddock/integration/internal/npm"
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 )
 
@@ -74,6 +75,24 @@ func gitAdd(b *testing.B) []figures.Row {
 		before: "git init -q --bare $OUT", script: "git --git-dir $OUT --work-tree tree add -A",
 		check: "test $(git --git-dir $OUT ls-files | wc -l) = 10000",
 	}.in(withTree(b))
+}
+
+func cleanInstall(b *testing.B) []figures.Row {
+	p, files, names := newProject(b), map[string]string{}, ""
+	for i := range 48 {
+		files[fmt.Sprintf("lib/d%d/f%d.js", i/12, i)] = strings.Repeat(fmt.Sprintf("exports.f%d = 1\n", i), 130)
+	}
+	for i := range 200 {
+		names += fmt.Sprint(" p", i)
+	}
+	npm.Serve(p.World, files)
+	p.Write("package.json", "{}\n")
+	p.Native("npm install --cache .cache" + names).OK()
+	return work{
+		name: "npm ci of 10,000 files", target: 1.5, rounds: 3,
+		before: "cp package.json package-lock.json $OUT", script: "npm ci --offline --no-audit --cache .cache --prefix $OUT >/dev/null",
+		check: "test -s $OUT/node_modules/p199/lib/d3/f47.js",
+	}.in(p)
 }
 
 func coldBuild(b *testing.B) []figures.Row {

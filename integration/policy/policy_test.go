@@ -27,7 +27,7 @@ func TestWhyAgreesWithTheKernel(t *testing.T) {
 			{"read", "lib/gen/x", true}, {"read", "~/data/a", true}, {"write", "~/data/a", false}, {"read", "~/.ssh/id", false},
 			{"read", "~/csv/a.csv", true}, {"read", "~/csv/a.txt", false}, {"write", "~/out/a", true}, {"write", "~/out/keep", false},
 		}
-		script := map[string]string{"read": "cat %s >/dev/null", "write": "echo x >>%s", "delete": "rm %s"}
+		script := map[string]string{"read": "cat %s >/dev/null", "write": "env echo x >>%s", "delete": "rm %s"}
 		var tries, want strings.Builder
 		for _, a := range acts {
 			if a.path != "src/new.go" && a.path != "lib/link" && a.path != "lib/paddock.toml" {
@@ -137,7 +137,7 @@ func TestSandboxCannotWidenTheNextRun(t *testing.T) {
 		w.Policy("[roles.reviewer]\nwrite.allow = ['reviews']")
 		w.Sh("paddock trust").Exits(125).Says("inside a sandbox")
 		for _, path := range []string{"paddock.toml", "~/.config/paddock/policy.toml", "~/.local/state/paddock/trust/x"} {
-			w.Sh("echo ran; echo >>" + rig.Quote(w.Path(path))).Exits(2).Prints("ran")
+			w.Sh("echo ran; env echo >>" + rig.Quote(w.Path(path)) + " || exit 2").Exits(2).Prints("ran")
 		}
 		w.Sh("ln -s . reviews || { mkdir reviews && ln -s . reviews/here && echo refused; }", "--role", "reviewer").OK().Prints("refused")
 

@@ -79,7 +79,8 @@ func converted[T any](value T, text func(string) string) T {
 
 // convert changes v in place, after giving it its own copy of whatever it shares.
 func convert(v reflect.Value, text func(string) string) {
-	if !v.CanSet() || v.IsZero() || v.Type().Implements(reflect.TypeFor[json.Marshaler]()) {
+	// The exported fields of an embedded struct can be set even if the struct cannot.
+	if !v.CanSet() && v.Kind() != reflect.Struct || v.IsZero() || v.Type().Implements(reflect.TypeFor[json.Marshaler]()) {
 		return
 	}
 	copyOf := func(from reflect.Value) reflect.Value {

@@ -49,6 +49,10 @@ func (t *trial) judgeGitFile(c wire.ContentChange) (versions.Origin, error) {
 		if isSample(c) && c.Old.Absent() && (t.own[c.GitFolder] || !gitread.Exists(c.GitFolder+"/config") || c.Awakens) {
 			return origin, nil
 		}
+		// git-lfs tries to install its hooks whenever it filters a file.
+		if command := t.writer.command; len(command) > 1 && command[0] == "lfs" && command[1] != "install" && command[1] != "update" {
+			return "", errNeedless
+		}
 		return "", errHook
 	case gitpath.Pointer:
 		if (c.Old.Absent() || !atLaunch) && t.pointsToStore(c) {
