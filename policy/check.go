@@ -50,14 +50,14 @@ func (m *matcher) pins(name string) bool {
 }
 
 func (m *matcher) handOver(class int, name string) string {
+	if !m.facts.HasJudge(name) {
+		return "do it outside the container"
+	}
 	inProject := abspath.Within(m.facts.Project, name)
 	if inProject {
 		name = m.short(name)
 	}
 	word := printable.Text(shellWord(name))
-	if m.facts.Host.Container {
-		return "do it outside the container"
-	}
 	if class == writing && inProject && !abspath.Within(".git", name) {
 		if folder, ok := m.policy.Agents.checkoutAdvice(); ok && strings.HasSuffix(name, "/paddock.toml") {
 			return "make worktrees and clones under " + folder + " instead, or the agent can run `paddock propose " + word + "`"

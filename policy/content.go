@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/policy/content"
 )
@@ -29,9 +30,13 @@ func (p *Plan) JudgesContent(absPath string) bool {
 	return p.match().judgesContent(&h)
 }
 
-// A container has no launcher that could judge.
+// HasJudge reports whether a launcher or a steward hears of changes at absPath. In a container, none does outside the volumes.
+func (f *Facts) HasJudge(absPath string) bool {
+	return !f.Host.Container || abspath.WithinAny(f.Volumes, absPath)
+}
+
 func (m *matcher) judgesContent(h *hits) bool {
-	return !h.inPrivate() && !h.lifted && !m.unprotected && !m.facts.Host.Container
+	return !h.inPrivate() && !h.lifted && !m.unprotected && m.facts.HasJudge(h.path)
 }
 
 // GitControl is the decision for a file of a git folder that was not known at launch.

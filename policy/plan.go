@@ -52,6 +52,8 @@ type Facts struct {
 	History History `json:"history,omitzero"`
 	// Off is paddock's own folders. No rule opens them; only a Private or System entry inside does.
 	Off []string `json:"off,omitempty"`
+	// Volumes are a container's mounts of the host's files, whose changes its steward judges.
+	Volumes []string `json:"volumes,omitempty"`
 	// Links maps the literal part of a pattern to its real path, where the two differ.
 	Links map[string]string `json:"links,omitempty"`
 	// IgnoresCase says that the project or a denied path lies where a file has several spellings.

@@ -107,7 +107,7 @@ func (c *Conn) Receive() (Message, []*os.File, error) {
 	if err != nil {
 		return Message{}, nil, err
 	}
-	files := parseRights(control[:controlSize])
+	files := ParseRights(control[:controlSize])
 	message, err := c.readFrame(header, n)
 	if err != nil {
 		CloseAll(files)
@@ -134,7 +134,8 @@ func (c *Conn) readFrame(header [headerSize]byte, have int) (Message, error) {
 	return decode(frame)
 }
 
-func parseRights(control []byte) []*os.File {
+// ParseRights returns the files in a control message.
+func ParseRights(control []byte) []*os.File {
 	var files []*os.File
 	messages, _ := unix.ParseSocketControlMessage(control)
 	for i := range messages {

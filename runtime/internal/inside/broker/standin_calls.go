@@ -36,7 +36,7 @@ func standInCalls() map[int32]operation {
 func (r *request) openStandIn(e *Entry, g *guard, o openArgs) error {
 	why := g.refusal("write", e.Path)
 	// With a stand-in for a file that it may not read, a program could guess what that holds.
-	if o.has(wire.ExactOpen) || !o.canWrite() || r.read(e.Path) != nil || r.whole.Host.Container && !looksTemporary(e.Path) {
+	if o.has(wire.ExactOpen) || !o.canWrite() || r.read(e.Path) != nil || !r.whole.HasJudge(e.Path) && !looksTemporary(e.Path) {
 		return r.refuse(why, e.dir.fd)
 	}
 	held, err := r.heldBy(e)

@@ -2,10 +2,7 @@
 package record
 
 import (
-	"errors"
-	"os"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,19 +10,24 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire/journal"
 )
 
+// Writer is a journal's writer, or in a container what stands in for it.
+type Writer interface {
+	Begin(*journal.Change) error
+	Finish(*journal.Change, error)
+	End(journal.Flags) error
+}
+
 // Recorder is the journal's part of the broker's observer. A nil Recorder records nothing.
 type Recorder struct {
-	writer *journal.Writer
+	writer Writer
 
 	mutex    sync.Mutex
 	underWay map[*broker.Change]*journal.Change
 }
 
-// Start begins recording, and serves the holders that connect to listener.
-func Start(cfg journal.Config, listener *os.File) *Recorder {
-	r := &Recorder{writer: journal.NewWriter(cfg), underWay: map[*broker.Change]*journal.Change{}}
-	go r.serveHolds(listener)
-	return r
+// New begins recording.
+func New(writer Writer) *Recorder {
+	return &Recorder{writer: writer, underWay: map[*broker.Change]*journal.Change{}}
 }
 
 // Before fails a change that cannot be recorded.
@@ -107,35 +109,4 @@ func kindOf(op broker.Op) journal.Kind {
 func entryOf(e *broker.Entry) (journal.Entry, error) {
 	folder, err := e.Folder()
 	return journal.Entry{Folder: folder, Name: e.Name, Path: e.Path}, err
-}
-
-// serveHolds takes one holder at a time, as the journal has one writer at a time.
-func (r *Recorder) serveHolds(listener *os.File) {
-	raw, err := listener.SyscallConn()
-	if err != nil {
-		return
-	}
-	_ = raw.Read(func(fd uintptr) bool {
-		for {
-			conn, _, err := unix.Accept4(int(fd), unix.SOCK_CLOEXEC)
-			switch {
-			case err == nil:
-				r.hold(os.NewFile(uintptr(conn), "holder"))
-			case errors.Is(err, unix.EAGAIN):
-				return false
-			default:
-				time.Sleep(10 * time.Millisecond) // out of descriptors, for now
-			}
-		}
-	})
-}
-
-func (r *Recorder) hold(conn *os.File) {
-	defer conn.Close()
-	release, afresh := r.writer.Hold(), false
-	word := []byte{journal.Held}
-	for _, err := conn.Write(word); err == nil; afresh = afresh || word[0] == journal.Afresh {
-		_, err = conn.Read(word)
-	}
-	release(afresh)
 }
