@@ -27,6 +27,7 @@ the base, so a change cannot choose its own rules, and it runs nothing from the
 repository. Use it in CI or as a pre-commit hook.`,
 		Example: `  paddock gate
   paddock gate --base origin/main
+  paddock gate --base origin/main --approve dependencies
   paddock gate --base origin/main --unprotect package.json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -54,9 +55,11 @@ repository. Use it in CI or as a pre-commit hook.`,
 	flags.StringVar(&cfg.PolicyFile, "policy", "", "take the rules from this `FILE` instead of the base's paddock.toml")
 	flags.StringVar(&cfg.Role, "role", "", "judge as this `ROLE`; the orchestrator may change the instruction files")
 	flags.StringArrayVar(&cfg.Unprotect, "unprotect", nil, "accept changes to this `PATH`; may be repeated")
+	flags.StringArrayVar(&cfg.Approve, "approve", nil, "accept this `KIND` of change: dependencies; may be repeated")
 	flags.BoolVar(&asJSON, "json", false, "print the verdict as JSON")
 	addProjectFlag(cmd, &cfg)
 	_ = cmd.RegisterFlagCompletionFunc("base", cobra.NoFileCompletions)
+	_ = cmd.RegisterFlagCompletionFunc("approve", cobra.FixedCompletions([]string{"dependencies"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 

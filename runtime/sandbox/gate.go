@@ -65,6 +65,7 @@ func Gate(cfg Config, base string) (GateResult, error) {
 	}
 	defer review.Close()
 	request := s.PolicyRequest()
+	request.Options.Approve = cfg.Approve
 	if cfg.PolicyFile == "" && cfg.Policy == nil {
 		document, err := basePolicy(review)
 		if err != nil {
