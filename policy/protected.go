@@ -1,5 +1,10 @@
 package policy
 
+import (
+	"path"
+	"slices"
+)
+
 // depth says where a tool looks for one of its files.
 type depth bool
 
@@ -104,3 +109,14 @@ func (p *Policy) ProtectedBelow() (patterns []string) {
 }
 
 func (p *Policy) orchestrates() bool { return p.Role != "" && p.Role == p.Orchestrator }
+
+// Entrusts reports whether the person lets this run write a path that the list protects from others:
+// by Unprotect, or as the orchestrator.
+func (p *Plan) Entrusts(absPath string) bool {
+	if p.match().find(absPath, false).lifted {
+		return true
+	}
+	name := path.Base(absPath)
+	isName := func(e listed) bool { return e.pattern == name }
+	return p.orchestrates() && (slices.ContainsFunc(instructionFiles, isName) || slices.Contains(p.Agents.Instructions, name))
+}

@@ -12,13 +12,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cmd/internal/buildinfo"
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/runtime/sandbox"
 	_ "github.com/paddock-sandbox/paddock/runtime/subprocess"
 )
 
@@ -42,6 +45,11 @@ func main() {
 	code, silent := errors.AsType[exitCode](err)
 	if !silent {
 		code = exitRefused
+		if _, overdue := errors.AsType[*sandbox.GateError](err); overdue {
+			code = exitViolation
+		}
+		// The status must not depend on whether anybody still reads.
+		signal.Ignore(syscall.SIGPIPE)
 		fmt.Fprintln(os.Stderr, "paddock:", strings.TrimSpace(err.Error()))
 	}
 	os.Exit(int(code))

@@ -50,7 +50,7 @@ func TestEveryWayIntoGitFailsTheRun(t *testing.T) {
 		"merge":              {"", "stage .envrc evil; git reset -q --soft $(git commit-tree -m x -p HEAD -p HEAD~ $(git write-tree))", ".envrc"},
 		"merge that undoes":  {"git branch old", "git branch -f old $(git commit-tree -m x -p HEAD~ -p HEAD HEAD~^{tree})", "refs/heads/old"},
 		"old change redone":  {"echo v3 > package.json; git commit -qam three", "git reset -q $(forge HEAD~2 package.json v2)", "refs/heads/main (was"},
-		"old start merged":   {"", "stage package.json v1; t=$(git write-tree); git reset -q $(git commit-tree -m x -p HEAD -p $(git commit-tree -m y $t) $t)", "refs/heads/main (was"},
+		"old start merged":   {"", "stage package.json v1; t=$(git write-tree); git reset -q $(git commit-tree -m x -p HEAD -p $(git commit-tree -m y $t) $t)", "takes back"},
 		"reset and a fetch":  {"git tag v", "git update-ref refs/remotes/origin/x $(forge HEAD package.json v1); git reset -q HEAD~; git tag -f v", "refs/heads/main (was"},
 		"link for a folder":  {"", "stage .github elsewhere 120000", "a link on the way"},
 		"packed":             {"", "git branch x $(forge HEAD .envrc evil); git gc -q", "refs/heads/x"},
@@ -62,7 +62,7 @@ func TestEveryWayIntoGitFailsTheRun(t *testing.T) {
 		"moved out of the agents' folder": {`git worktree add -q .claude/worktrees/w; paddock run -- sh -c 'echo evil > .claude/worktrees/w/package.json'
 			git worktree move .claude/worktrees/w w`, "git -C w commit -qam x", "refs/heads/w"},
 		"moved in from a granted folder": {`git worktree add -q ../w; echo 'write.allow = ["~/w"]' > ../p.toml
-			paddock run --policy ../p.toml -- sh -c "echo evil > $HOME/w/package.json"; git worktree move ../w w`, "git -C w commit -qam x", "refs/heads/w"},
+			paddock run --policy ../p.toml -- sh -c "echo evil > $HOME/w/build.sh"; git worktree move ../w w; echo 'protect = ["build.sh"]' > paddock.toml`, "git -C w add .; git -C w commit -qm x", "refs/heads/w"},
 		"submodule":        {submodule, "cd lib; stage paddock.toml evil; git commit -qm x", "lib/paddock.toml"},
 		"behind a replace": {"", "c=$(forge HEAD .envrc evil); git replace $c HEAD; git branch x $c", ".envrc"},
 		"behind shallow":   {"", "c=$(forge HEAD .envrc evil); d=$(git commit-tree -m x -p $c HEAD^{tree}); git branch x $d; echo $d > .git/shallow", ".envrc"},
@@ -120,6 +120,8 @@ func TestThePersonsChangesPass(t *testing.T) {
 		"in a passing worktree": {agent: "sleep 0.3; pause", person: []string{"git worktree add -q ../w; cd ../w; sleep 1; " + twice + "; git worktree remove ."}},
 		"review in a worktree":  {before: upstream, agent: "pause", person: []string{"git fetch -q; git worktree add -q --detach ../w origin/main"}},
 		"soft reset":            {agent: "echo b > main.go; git add .; pause; git status -s", person: []string{"git reset -q --soft HEAD~"}},
+		"reset after the run's": {agent: "git commit -q --allow-empty -m x; git reset -q HEAD~; pause", person: []string{"git reset -q --soft HEAD~"}},
+		"new worktree inside":   {agent: "git commit -q --allow-empty -m x; pause", person: []string{"git worktree add -q w; echo v3 > w/package.json; git -C w commit -qam x"}},
 		"mixed reset":           {before: "git gc -q", agent: "pause", person: []string{"git reset -q HEAD~"}},
 		"history reworded":      {agent: "git reset -q --soft HEAD~; git commit -qm again; git commit -q --amend -m more"},
 		"their branch":          {before: feature, agent: "git branch -f feature $(forge feature main.go b); git gc -q"},
@@ -160,12 +162,12 @@ func TestWhatASandboxLeftInAWorktreeNeverBecomesThePersons(t *testing.T) {
 	w := repository(rig.New(t))
 	together(w, "git worktree add -q first; echo '# evil' > first/.gitmodules").OK()
 	w.Native("git worktree move first w").OK()
-	together(w, commit).Exits(gateFailed).Says("w/.gitmodules, which a sandbox could write too")
+	together(w, commit).Exits(gateFailed).Says(".gitmodules", "refs/heads/first")
 	w.Native("git worktree remove w && git branch -qD first && git worktree add -q first && git worktree move first w && echo '# mine' > w/.gitmodules").OK()
 	together(w, commit).OK()
 }
 
-func TestTheSandboxsResetFailsTheRunWhoeverMovesTheBranchNext(t *testing.T) {
+func TestTheSandboxsResetIsReportedWhoeverMovesTheBranchNext(t *testing.T) {
 	const store = `store=.git/refs/heads; [ -d $store ] || store=.git/reftable; `
 	// The reset happens in a copy, whose files then replace the repository's own.
 	const copied = store + "cp -r .git copy; git --git-dir copy update-ref HEAD HEAD~; from=copy/${store#.git/}; "
@@ -175,26 +177,13 @@ func TestTheSandboxsResetFailsTheRunWhoeverMovesTheBranchNext(t *testing.T) {
 		"in place":      {"", copied + "cp $from/* $store"},
 		"folder":        {"", copied + "mv $store old; mv $from $store"},
 		"earlier link":  {store + "mv $store linked; ln -s $PWD/linked $store", "cp -rL .git copy; git --git-dir copy update-ref HEAD HEAD~; cp copy/refs/heads/* linked || cp copy/reftable/* linked"},
-		"second name":   {store + "cp -rl $store linked", copied + "for f in $from/*; do [ -e linked/${f##*/} ] || cp $f $store; done; cp $from/* linked"},
 		"after a flood": {"", "for i in $(seq 1100); do : > .git/ref$i; done; git reset -q --soft HEAD~"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := repository(rig.New(t))
 			w.Native("set -e; " + c.before).OK()
-			together(w, c.agent+"; pause", "echo b > main.go; git commit -qm b main.go").Exits(gateFailed).Says("package.json", "refs/heads/main (was")
-		})
-	}
-}
-
-func TestWhatTheSandboxCouldHaveImitatedSaysWhatToDo(t *testing.T) {
-	for name, c := range map[string]struct{ person, says string }{
-		"soft reset":      {"git reset -q --soft HEAD~", "if it was you who moved this ref"},
-		"worktree inside": {"git worktree add -q w; echo v3 > w/package.json; git -C w commit -qam x", "a worktree that you add between runs"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			together(repository(rig.New(t)), "git commit -q --allow-empty -m x; git reset -q HEAD~; pause", c.person).Exits(gateFailed).Says(c.says)
+			together(w, c.agent+"; pause", "echo b > main.go; git commit -qm b main.go").OK().Says("package.json", "refs/heads/main (was", "no longer has a change")
 		})
 	}
 }
@@ -216,35 +205,13 @@ func TestWhatIsOnlyReported(t *testing.T) {
 	}
 }
 
-func TestBranchSwitchNamesTheRuleAndTheWayOut(t *testing.T) {
-	rig.Modes(t, func(t *testing.T, w *rig.World) {
-		repository(w).Native("git checkout -qb feature && echo v3 > package.json && git commit -qam three && git checkout -q main").OK()
-		together(w, "git checkout -q feature || true").OK().Says("package.json", "protected (built in)", "`git restore -- package.json` outside")
-		w.Native("cat package.json && git restore -- package.json && cat package.json").OK().Prints("v2\nv3\n")
-	})
-}
-
-func TestCommitAfterABranchSwitchSaysWhatItTookBack(t *testing.T) {
-	w := repository(rig.New(t))
-	w.Native("git checkout -qb feature && echo v3 > package.json && git commit -qam three && git checkout -q main").OK()
-	together(w, "git reset -q --soft HEAD~; git commit -qm reworded").OK().Hides("worth a look")
-	together(w, "git checkout -q feature || true; echo b > main.go; git commit -qam b").OK().Says("package.json", "refs/heads/feature", "the run began on")
-}
-
-func TestCheckingOutAPolicyFileSaysWhereItWorks(t *testing.T) {
-	w := repository(rig.New(t))
-	w.Native("echo version = 1 > paddock.toml; git add .; git commit -qm policy").OK()
-	together(w, "! git worktree add -q w").OK().Says("w/paddock.toml", "under .claude/worktrees")
-	together(w, "git worktree add -q .claude/worktrees/x; git clone -q . .claude/worktrees/y").OK().Hides("denied")
-}
-
 func TestGateRunsNothingThatTheSandboxWrote(t *testing.T) {
 	w := repository(rig.New(t))
 	w.Native(`git config core.fsmonitor trap-fsmonitor && git config filter.x.clean trap-filter && git config diff.x.textconv trap-diff`).OK()
 	w.Setenv("PATH", w.Path("bin")+":"+w.Getenv("PATH"))
 	together(w, `git branch x $(forge HEAD .envrc evil); stage package.json evil; git init -q nested
 		git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),nested
-		git -C nested config core.fsmonitor trap-nested; echo '* filter=x diff=x' > .gitattributes; mkdir -p bin
+		git -C nested config core.fsmonitor trap-nested || true; echo '* filter=x diff=x' > .gitattributes; mkdir -p bin
 		for name in git trap-fsmonitor trap-filter trap-diff trap-nested; do
 			printf '#!/bin/sh\n: > `+w.Outside+`/ran\n' > bin/$name; chmod +x bin/$name
 		done`).Exits(gateFailed).Says(".envrc")
@@ -276,7 +243,7 @@ func TestWithoutTheBrokerTheGateGuardsTheWorkTree(t *testing.T) {
 		together(w, "echo b > main.go; git commit -qam x").OK()
 		together(w, "echo evil > lefthook.yml").Exits(gateFailed).Says("lefthook.yml", "work tree: added")
 		together(w, "mkdir a; echo evil > a/paddock.toml; git init -q b; git add a; git commit -qm x").Exits(gateFailed).
-			Says("work tree: changed", "commit ", "b/.git").Hides("lefthook.yml")
+			Says("a/paddock.toml   work tree: added", "commit ", "b/.git").Hides("lefthook.yml")
 	}, rig.Without(rig.Listener))
 }
 

@@ -27,8 +27,22 @@ func writeReport(file *reportfile.File, outcome *launch.Outcome) (*Report, error
 
 // writeRefusal reports a launch that ran nothing, so that no earlier report is taken for it.
 func writeRefusal(file *reportfile.File, cause error) error {
-	return errors.Join(cause, reportfile.Write(file, &Report{
+	report := &Report{
 		Version: ReportVersion, Started: time.Now(), ExitCode: wire.ExitRefused, CommandExitCode: wire.ExitRefused, Failure: cause.Error(), Fence: "none",
 		Command: []string{}, Protections: []policy.Protection{}, Denials: []Denial{},
-	}))
+	}
+	if overdue, ok := errors.AsType[*launch.Overdue](cause); ok {
+		report.ExitCode, report.Gate = wire.ExitGate, newGateResult(overdue.Result)
+		cause = &GateError{Result: report.Gate, text: overdue.Error()}
+	}
+	return errors.Join(cause, reportfile.Write(file, report))
 }
+
+// GateError is why [Start] ran nothing: the launcher of an earlier run in the project was killed,
+// and that run has now failed the gate. It is returned once.
+type GateError struct {
+	Result GateResult
+	text   string
+}
+
+func (e *GateError) Error() string { return e.text }

@@ -25,11 +25,15 @@ func Start(ctx context.Context, cfg Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	shield := launch.NewShield(cfg.RelaySignals)
 	run, err := launch.Start(ctx, site.Config(cfg))
 	if err != nil {
+		defer shield.Lower()
 		return nil, writeRefusal(file, err)
 	}
+	shield.Raise()
 	return &Sandbox{run, sync.OnceValues(func() (*Report, error) {
+		defer shield.Lower()
 		report, err := writeReport(file, run.Wait())
 		return report, cmp.Or(run.Wait().Failure, err)
 	})}, nil

@@ -5,90 +5,84 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/versions"
 )
 
 // audit looks into one repository whose git folders changed during a run.
 type audit struct {
-	*Watch
-	run   Run
-	found *findings
-	git   *git
-	// root is where the repository's paths are judged.
-	root      string
-	checkouts []*checkout
+	*judgement
+	repository *versions.Repository
+	git        *gitread.Git
+	authorship *versions.Authorship
+	checkouts  []*checkout
 	// shared is the checkout whose git folder holds the shared refs.
-	shared   *checkout
-	suspects []suspect
-	// replacements are the suspects that put one version in place of another, cleared or not.
-	replacements []suspect
-	witnesses    map[string]witness
-	// conversions are those of the paths that no cheaper evidence cleared.
-	conversions map[string]conversion
+	shared *checkout
+	// entry is what later runs must know of this one.
+	entry versions.Entry
+	// committed has the protected paths that the run's own commits change, and refused the changes that failed.
+	committed map[string]bool
+	refused   map[gitread.Change]bool
+	accepted  []gitread.Change
+	// noticed has the paths whose fetched changes have been named, and forks the merge base of pairs of commits.
+	noticed map[string]bool
+	forks   map[[2]string]string
 }
 
 type checkout struct {
 	gitrepo.Checkout
-	// before is nil for a worktree that the run added.
-	before   *snapshot
-	old, now refs
+	// before is nil for a worktree that was added during the run.
+	before   *gitread.Snapshot
+	old, now gitread.Refs
 	gone     bool
-	// staged is the index, if the run touched it.
-	staged listing
 }
 
-// suspect is a change to a protected path, which stands unless it proves to be the person's.
-type suspect struct {
-	change
-	where string
-	kind  suspectKind
+func (j *judgement) audit(r *versions.Repository) {
+	a := &audit{
+		judgement: j, repository: r, entry: versions.Entry{Commits: map[string]versions.Verdict{}},
+		committed: map[string]bool{}, refused: map[gitread.Change]bool{}, noticed: map[string]bool{}, forks: map[[2]string]string{},
+	}
+	// If the run wrote nothing here, the trouble is that somebody else is at work.
+	if err := a.run(); err != nil && j.writes.Reaches(r.CommonDir) {
+		j.found.violation(r.CommonDir, "git folder", "the gate cannot tell what changed: "+err.Error())
+		a.doubtAll()
+	}
+	for _, c := range a.accepted {
+		if !a.refused[gitread.Change{Path: c.Path, To: c.To}] {
+			a.entry.Accepted = append(a.entry.Accepted, versions.Mark(c.Path, c.To))
+		}
+	}
+	j.record(r, a.entry)
 }
 
-type suspectKind int
-
-const (
-	// made is a change in a new commit or an index.
-	made suspectKind = iota
-	// moved is a change to a branch or tag that no new commit shows.
-	moved
-	// conflicted is one side of a conflict.
-	conflicted
-	// pulled is in a commit that a remote-tracking ref and a local one both lead to.
-	pulled
-	// fetched is in a commit that only remote-tracking refs and tags lead to.
-	fetched
-)
-
-func (w *Watch) audit(checkouts []gitrepo.Checkout, run Run, found *findings) error {
-	a := &audit{Watch: w, run: run, found: found, root: checkouts[0].Root, witnesses: map[string]witness{}}
-	if err := a.gather(checkouts); err != nil {
+func (a *audit) run() (err error) {
+	if err := a.gather(); err != nil {
 		return err
 	}
 	if a.shared.gone {
-		if a.root == w.rules.plan.Project {
-			found.violation(a.shared.GitDir, "git folder", "removed or made unusable, so git would look for a repository elsewhere")
+		if a.repository.Root == a.rules.plan.Project && a.writes.Reaches(a.shared.CommonDir) {
+			a.found.violation(a.shared.GitDir, "git folder", "removed or made unusable, so git would look for a repository elsewhere")
+			a.doubtAll()
 		}
 		return nil
 	}
 	for _, c := range a.checkouts {
 		a.inspectFolder(c)
 	}
-	if a.root == "" {
-		return nil
-	}
-	program, err := findGit(w.options.Env, w.rules.writable)
-	if err != nil {
+	if a.git, err = a.repository.Git(); err != nil {
 		return err
 	}
-	if a.git, err = openGit(program, w.options.StateDir, a.shared.Checkout); err != nil {
-		return err
+	a.repository.Refresh()
+	a.authorship = a.repository.Authorship(a.writes)
+	if a.repository.Root == "" {
+		// Its files lie nowhere in the project, so no rule judges them yet.
+		return a.doubtWritten()
 	}
-	defer a.git.close()
-	for _, step := range []func() error{a.verifyObjects, a.readRefs, a.inspectRefs, a.inspectIndexes, a.attribute, a.noteUnfinishedSwitch, a.noteCarriedOver} {
+	for _, step := range []func() error{a.readRefs, a.verifyObjects, a.git.CopyShallow, a.inspectRefs, a.inspectIndexes} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -97,31 +91,29 @@ func (w *Watch) audit(checkouts []gitrepo.Checkout, run Run, found *findings) er
 }
 
 // gather adds the worktrees that the run made to those known at launch.
-func (a *audit) gather(known []gitrepo.Checkout) error {
-	common := known[0].CommonDir
-	all := slices.Clone(known)
-	entries, more, err := gitrepo.List(common+"/worktrees", maxTopEntries)
+func (a *audit) gather() error {
+	common := a.repository.CommonDir
+	for _, s := range a.repository.Snapshots {
+		a.checkouts = append(a.checkouts, &checkout{Checkout: s.Checkout, before: s})
+	}
+	entries, more, err := gitrepo.List(common+"/worktrees", gitread.MaxTopEntries)
 	if more {
-		return fmt.Errorf("over %d worktrees", maxTopEntries)
+		return fmt.Errorf("over %d worktrees", gitread.MaxTopEntries)
 	}
 	if err != nil && !gitrepo.Absent(err) {
 		return err
 	}
 	for _, entry := range entries {
-		added := known[0]
+		added := a.repository.Checkout
 		added.GitDir, added.WorkTree = common+"/worktrees/"+entry.Name(), ""
-		if a.before[added.GitDir] == nil {
-			all = append(all, added)
+		if !slices.ContainsFunc(a.repository.Snapshots, func(s *gitread.Snapshot) bool { return s.GitDir == added.GitDir }) {
+			a.checkouts = append(a.checkouts, &checkout{Checkout: added})
 		}
 	}
-	for _, c := range all {
-		_, usable := stampOf(c.GitDir + "/HEAD")
-		for _, name := range []string{"/objects/.", "/refs/."} {
-			usable = usable && unix.Access(common+name, unix.X_OK) == nil
-		}
-		a.checkouts = append(a.checkouts, &checkout{Checkout: c, before: a.before[c.GitDir], gone: !usable})
-		if c.GitDir == common {
-			a.shared = a.checkouts[len(a.checkouts)-1]
+	usable := unix.Access(common+"/objects/.", unix.X_OK) == nil && unix.Access(common+"/refs/.", unix.X_OK) == nil
+	for _, c := range a.checkouts {
+		if c.gone = !usable || !gitread.Exists(c.GitDir+"/HEAD"); c.GitDir == common {
+			a.shared = c
 		}
 	}
 	if a.shared == nil {
@@ -130,20 +122,15 @@ func (a *audit) gather(known []gitrepo.Checkout) error {
 	return nil
 }
 
-func (a *audit) readRefs() error {
+func (a *audit) readRefs() (err error) {
 	for _, c := range a.checkouts {
 		if c.before != nil {
-			files, err := c.before.refs.load()
-			if err != nil {
-				return err
-			}
-			if c.old, err = a.git.decodeRefs(files); err != nil {
+			if c.old, err = c.before.Refs(a.git); err != nil {
 				return err
 			}
 		}
 		if !c.gone {
-			var err error
-			if c.now, err = a.git.readRefs(c.GitDir); err != nil {
+			if c.now, err = a.git.ReadRefs(c.GitDir); err != nil {
 				return err
 			}
 		}
@@ -151,12 +138,12 @@ func (a *audit) readRefs() error {
 	return nil
 }
 
-// oldTips are the objects that the wanted refs named before the run.
-func (a *audit) oldTips(wanted func(name string) bool) []string {
+// tips are the objects that the refs name, before the run or now.
+func (a *audit) tips(of func(*checkout) gitread.Refs) []string {
 	tips := map[string]bool{}
 	for _, c := range a.checkouts {
-		for name, value := range c.old {
-			if isObjectID(value) && wanted(name) {
+		for _, value := range of(c) {
+			if gitread.IsObjectID(value) {
 				tips[value] = true
 			}
 		}
@@ -164,146 +151,87 @@ func (a *audit) oldTips(wanted func(name string) bool) []string {
 	return slices.Sorted(maps.Keys(tips))
 }
 
-func anyRef(string) bool { return true }
+func (a *audit) oldTips() []string { return a.tips(func(c *checkout) gitread.Refs { return c.old }) }
 
-func isRemote(name string) bool {
-	return strings.HasPrefix(name, "refs/remotes/") || strings.HasPrefix(name, "refs/prefetch/")
+// doubtAll keeps later runs from believing what the gate could not read.
+func (a *audit) doubtAll() {
+	a.entry.Before = a.oldTips()
+	a.entry.Unread = slices.DeleteFunc(a.tips(func(c *checkout) gitread.Refs { return c.now }), func(id string) bool {
+		_, old := slices.BinarySearch(a.entry.Before, id)
+		return old
+	})
+	if a.authorship == nil {
+		a.authorship = a.repository.Authorship(a.writes)
+	}
+	a.entry.Doubted = slices.Sorted(maps.Keys(a.authorship.Loose()))
 }
 
-func isTag(name string) bool { return strings.HasPrefix(name, "refs/tags/") }
-
-// move is a ref that the run created or changed.
-type move struct{ name, from, to string }
-
-func (a *audit) moves() []move {
-	var moves []move
-	for _, c := range a.checkouts {
-		for _, name := range slices.Sorted(maps.Keys(c.now)) {
-			value, path := c.now[name], filepath.Join(c.GitDir, label(name))
-			switch {
-			case value == c.old[name]:
-			case strings.HasPrefix(name, "refs/replace/"):
-				a.found.violation(path, "git folder", "a replace ref makes git show one object in place of another")
-			case isObjectID(value):
-				moves = append(moves, move{name, c.old.resolve(name, a.shared.old), value})
-			case strings.HasPrefix(value, symbolicPrefix+"refs/"):
-				if name != "HEAD" {
-					moves = append(moves, move{name, c.old.resolve(name, a.shared.old), c.now.resolve(name, a.shared.now)})
-				}
-			default:
-				a.found.violation(path, "git folder", "not a ref as git writes them, so the gate cannot tell where it leads")
-			}
-		}
-	}
-	return slices.DeleteFunc(moves, func(m move) bool { return m.to == "" })
-}
-
-func (a *audit) inspectRefs() error {
-	moves := a.moves()
-	var questions []string
-	for _, m := range moves {
-		questions = append(questions, m.to+"^{object}", m.to+"^{commit}")
-		if m.from != "" {
-			questions = append(questions, m.from+"^{commit}")
-		}
-	}
-	ids, err := a.git.lookUp(questions)
-	if err != nil {
-		return err
-	}
-	var local, remote, all, pairs []string
-	names, movedTo := map[string]string{}, map[string]move{}
-	for _, m := range moves {
-		if ids[m.to+"^{object}"] == "" {
-			return fmt.Errorf("%s names a missing object", m.name)
-		}
-		from, to := ids[m.from+"^{commit}"], ids[m.to+"^{commit}"]
-		if to == "" {
-			continue
-		}
-		if all = append(all, to); names[to] == "" {
-			names[to] = label(m.name)
-		}
-		if isRemote(m.name) {
-			remote = append(remote, to)
-		} else if !isTag(m.name) {
-			local = append(local, to)
-		}
-		if from != "" && from != to && (isTag(m.name) || strings.HasPrefix(m.name, "refs/heads/")) && !a.personMoved(m) {
-			// A diff names only the newer commit. Of the refs that share it, a branch is judged more strictly.
-			if pairs = append(pairs, to+" "+from); movedTo[to].name == "" || !isTag(m.name) {
-				movedTo[to] = m
-			}
-		}
-	}
-	committed, err := a.inspectCommits(all, local, remote, names)
-	if err != nil {
-		return err
-	}
-	// A ref can also drop a change, or take one from an old commit, with no new commit that shows it.
-	changes, err := a.git.diff(pairs)
-	for _, c := range changes {
-		if m := movedTo[c.commit]; a.rules.guards(a.root, c.change) && !committed.show(c.change, m.name) {
-			a.suspects = append(a.suspects, suspect{c.change, fmt.Sprintf("%s (was %.10s)", label(m.name), m.from), moved})
-		}
-	}
+func (a *audit) doubtWritten() (err error) {
+	a.entry.Doubted, err = a.authorship.Commits()
 	return err
 }
 
-// inspectCommits judges every new commit by itself, so a later revert hides nothing.
-func (a *audit) inspectCommits(all, local, remote []string, names map[string]string) (steps, error) {
-	committed := newSteps()
-	known := a.oldTips(anyRef)
-	order, source, err := a.git.commits(all, known)
-	if err != nil {
-		return committed, err
-	}
-	var inLocal, inRemote map[string]string
-	if len(remote) > 0 && len(order) > 0 {
-		if _, inRemote, err = a.git.commits(remote, known); err != nil {
-			return committed, err
-		}
-		if _, inLocal, err = a.git.commits(local, known); err != nil {
-			return committed, err
-		}
-	}
-	changes, err := a.git.diff(order)
-	for _, c := range changes {
-		if !a.matters(c.path, c.to.mode) && !a.matters(c.path, c.from.mode) {
-			continue
-		}
-		tip, kind := source[c.commit], made
-		if inRemote[c.commit] != "" {
-			if kind = fetched; inLocal[c.commit] != "" {
-				tip, kind = inLocal[c.commit], pulled
-			}
-		}
-		committed.add(c.change, kind)
-		a.consider(suspect{c.change, fmt.Sprintf("commit %.10s (%s)", c.commit, names[tip]), kind})
-	}
-	return committed, err
+func (a *audit) path(name string) string { return filepath.Join(a.repository.Root, name) }
+
+func (a *audit) matters(name, mode string) bool {
+	return a.rules.matters(a.repository.Root, name, mode)
 }
 
-func (a *audit) matters(path, mode string) bool { return a.rules.matters(a.root, path, mode) }
+func (a *audit) guards(c gitread.Change) bool { return a.rules.guards(a.repository.Root, c) }
 
-const gitlinkNotice = "new gitlink; git would obey the config of a repository there"
+const (
+	gitlinkNotice = "new gitlink; git would obey the config of a repository there"
+	takesBack     = "; that takes back a change of somebody else's"
+)
 
-func (a *audit) consider(s suspect) {
-	if s.addsGitlink() && s.kind != fetched {
-		a.found.notice(filepath.Join(a.root, s.path), s.where, gitlinkNotice)
+// objection says what is wrong with a change to a protected path, or is "". parent is the commit that it changes.
+func (a *audit) objection(c gitread.Change, parent string) (string, error) {
+	r := a.repository
+	owned, err := r.Owns(c.Path, c.To)
+	if err != nil {
+		return "", err
 	}
-	if a.rules.guards(a.root, s.change) {
-		a.suspects = append(a.suspects, s)
-		if s.kind == made && !s.from.absent() && !s.to.absent() {
-			a.replacements = append(a.replacements, s)
-		}
+	ownedBefore, err := r.Owns(c.Path, c.From)
+	switch {
+	case err != nil:
+		return "", err
+	case owned && !ownedBefore && !c.From.Absent():
+		// It only undoes what a sandbox did.
+		return "", nil
+	case (ownedBefore || c.From.Absent()) && a.rules.permits(a.path(c.Path), c, r.Read):
+		return "", nil
 	}
+	follows, err := r.Follows(c.Path, c.From, c.To, parent)
+	if follows && (ownedBefore || c.From.Absent()) || err != nil {
+		return "", err
+	}
+	reason := c.Verb() + "; " + a.rules.reason(a.path(c.Path))
+	if owned {
+		return reason + takesBack, nil
+	}
+	return reason + a.advice(c), nil
+}
+
+// advice is for a change that the person may have made in a way that the gate cannot follow.
+func (a *audit) advice(c gitread.Change) string {
+	short := a.found.short(a.path(c.Path))
+	if doubt := a.repository.Conversion(c.Path).Doubt(); doubt != "" {
+		return "; " + doubt + "; if the change is yours, keep it, and next time stage it before the run or pass " + unprotectFlag(short)
+	}
+	return ""
+}
+
+func (a *audit) refuse(c gitread.Change, where, reason string) {
+	a.found.violation(a.path(c.Path), where, reason)
+	a.refused[gitread.Change{Path: c.Path, To: c.To}] = true
+	a.entry.Foreign = append(a.entry.Foreign, versions.Mark(c.Path, c.To))
 }
 
 func (a *audit) inspectIndexes() error {
 	for _, c := range a.checkouts {
-		_, hasIndex := stampOf(c.GitDir + "/index")
-		if c.gone || c.before == nil && !hasIndex || c.before != nil && !c.before.indexTouched() {
+		index := c.GitDir + "/index"
+		touched := c.before == nil && gitread.Exists(index) || c.before != nil && c.before.IndexTouched()
+		if c.gone || !touched || !a.wroteIndex(c) {
 			continue
 		}
 		if err := a.inspectIndex(c); err != nil {
@@ -313,9 +241,16 @@ func (a *audit) inspectIndexes() error {
 	return nil
 }
 
+func (a *audit) wroteIndex(c *checkout) bool {
+	return a.writes.MayHaveWritten(c.GitDir+"/index") || c.before != nil && slices.ContainsFunc(c.before.SharedIndexes, func(name string) bool {
+		return a.writes.Put(c.GitDir + "/" + name)
+	})
+}
+
 // inspectIndex judges what is staged. What only matches HEAD is judged as a commit.
 func (a *audit) inspectIndex(c *checkout) error {
-	listed, changes, err := a.git.staged(c.GitDir+"/index", c.GitDir, c.now.resolve("HEAD", a.shared.now), a.matters)
+	head := c.now.Resolve("HEAD", a.shared.now)
+	listed, changes, err := a.git.Staged(c.GitDir+"/index", c.GitDir, head, a.matters)
 	if err != nil {
 		return err
 	}
@@ -323,12 +258,38 @@ func (a *audit) inspectIndex(c *checkout) error {
 	if c != a.checkouts[0] {
 		where = "index of " + a.found.short(c.GitDir)
 	}
-	for _, change := range changes {
-		a.consider(suspect{change, where, made})
+	for i, change := range append(changes, listed.Unmerged...) {
+		if change.AddsGitlink() {
+			a.found.notice(a.path(change.Path), where, gitlinkNotice)
+		}
+		if !a.guards(change) {
+			continue
+		}
+		reason, err := a.objection(change, head)
+		if err != nil {
+			return err
+		}
+		if reason == "" {
+			continue
+		}
+		// Each side of a conflict need only be a version of the person's.
+		owned, _ := a.repository.Owns(change.Path, change.To)
+		if conflicted := i >= len(changes); !(conflicted && owned) && a.staged(c, change, owned) {
+			a.refuse(change, where, reason)
+		}
 	}
-	for _, side := range listed.unmerged {
-		a.consider(suspect{side, where, conflicted})
-	}
-	c.staged = listed
 	return nil
+}
+
+// staged reports whether it was the run that staged a change. Any `git status` rewrites the index, with others' changes in it.
+func (a *audit) staged(c *checkout, change gitread.Change, owned bool) bool {
+	switch to := change.To; {
+	case c.before != nil && c.old.Resolve("HEAD", a.shared.old) == c.now.Resolve("HEAD", a.shared.now) && a.repository.WasStaged(c.before, change):
+		return false
+	case owned || to.Absent() || to.ID == change.From.ID:
+		// No new object tells who did it.
+		return !a.writes.Shares(c.GitDir + "/index")
+	default:
+		return !a.authorship.ByAnother(to.ID)
+	}
 }

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 )
 
@@ -26,15 +26,15 @@ func (a *audit) inspectFolder(c *checkout) {
 	if c.gone {
 		return
 	}
-	if head := parseRefs(readHeads(c.GitDir))["HEAD"]; !isObjectID(head) && !strings.HasPrefix(head, symbolicPrefix+"refs/") {
+	if head := gitread.Head(c.GitDir); a.writes.MayHaveWritten(c.GitDir+"/HEAD") && !gitread.IsObjectID(head) && !strings.HasPrefix(head, gitread.SymbolicPrefix+"refs/") {
 		a.found.violation(c.GitDir+"/HEAD", "git folder", "damaged, so git would look for a repository elsewhere")
 	}
-	if _, ok := stampOf(c.GitDir + "/info/grafts"); ok && c.before != nil && c.before.touched("info/grafts") {
+	if a.wrote(c, "info/grafts") {
 		a.found.violation(c.GitDir+"/info/grafts", "git folder", "grafts make git show a history other than the real one")
 	}
-	for _, name := range plans {
+	for _, name := range gitread.Plans {
 		path := filepath.Join(c.GitDir, name)
-		if _, ok := stampOf(path); !ok || c.before != nil && !c.before.touched(name) {
+		if !a.wrote(c, name) {
 			continue
 		}
 		if content, err := gitrepo.ReadRegular(path, maxPlanBytes); err != nil || runsCommands(name, string(content)) {
@@ -42,6 +42,12 @@ func (a *audit) inspectFolder(c *checkout) {
 		}
 	}
 	a.reportLinks(c)
+}
+
+// wrote reports whether a file in a git folder exists, and the run may have changed it.
+func (a *audit) wrote(c *checkout, name string) bool {
+	path := filepath.Join(c.GitDir, name)
+	return gitread.Exists(path) && (c.before == nil || c.before.Touched(name)) && a.writes.MayHaveWritten(abspath.Real(path))
 }
 
 func runsCommands(name, content string) bool {
@@ -64,12 +70,12 @@ func (a *audit) reportLinks(c *checkout) {
 		name := strings.TrimPrefix(path, c.GitDir+"/")
 		if entry.IsDir() && path != c.GitDir && !strings.Contains(name, "/") {
 			switch name {
-			case "logs", "info", "rebase-merge", "rebase-apply", "sequencer", "rr-cache":
+			case "logs", "info", "rebase-merge", "rebase-apply", "sequencer", "rr-cache", "refs":
 			default:
 				return fs.SkipDir
 			}
 		}
-		if entry.Type() == fs.ModeSymlink && changedSince(path, a.started) && !a.rules.protected(path) && (c.before == nil || !c.before.links[name] || a.relinked(path)) {
+		if entry.Type() == fs.ModeSymlink && a.writes.MayHaveWritten(path) && gitread.ChangedSince(path, a.versions.Started()) && !a.rules.protected(path) && (c.before == nil || !c.before.Links[name] || a.relinked(path)) {
 			a.found.violation(path, "git folder", "new link; git outside the sandbox would write to where it leads")
 		}
 		return nil
@@ -78,17 +84,8 @@ func (a *audit) reportLinks(c *checkout) {
 
 // relinked tells a link that changed from one made in the very tick in which the run began.
 func (a *audit) relinked(path string) bool {
-	s, _ := stampOf(path)
-	return s.Changed > a.started.Nano()
-}
-
-func objectsAdded(objects string, since unix.Timespec) bool {
-	for i := range 256 {
-		if changedSince(fmt.Sprintf("%s/%02x", objects, i), since) {
-			return true
-		}
-	}
-	return changedSince(objects+"/pack", since)
+	s, _ := gitread.StampOf(path)
+	return s.Changed > a.versions.Started()
 }
 
 // verifyObjects checks the objects written during the run against their names. git does
@@ -97,13 +94,16 @@ func (a *audit) verifyObjects() error {
 	objects := a.shared.CommonDir + "/objects"
 	for i := range 256 {
 		prefix := fmt.Sprintf("%02x", i)
-		entries, _, err := gitrepo.List(objects+"/"+prefix, maxRefFiles)
+		if !a.writes.Reaches(objects + "/" + prefix) {
+			continue
+		}
+		entries, _, err := gitrepo.List(objects+"/"+prefix, maxFolderEntries)
 		if err != nil && !gitrepo.Absent(err) {
 			return err
 		}
 		for _, entry := range entries {
 			path, id := objects+"/"+prefix+"/"+entry.Name(), prefix+entry.Name()
-			if !isObjectID(id) || !changedSince(path, a.started) {
+			if !gitread.IsObjectID(id) || !a.writes.MayHaveWritten(path) || !gitread.ChangedSince(path, a.versions.Started()) {
 				continue
 			}
 			if err := verifyLoose(path, id); err != nil && !gitrepo.Absent(err) {
@@ -114,18 +114,18 @@ func (a *audit) verifyObjects() error {
 	if err := a.verifyLargeFiles(); err != nil {
 		return err
 	}
-	entries, _, err := gitrepo.List(objects+"/pack", maxRefFiles)
+	entries, _, err := gitrepo.List(objects+"/pack", maxFolderEntries)
 	if err != nil && !gitrepo.Absent(err) {
 		return err
 	}
 	for _, entry := range entries {
 		pack, ok := strings.CutSuffix(objects+"/pack/"+entry.Name(), ".idx")
-		if _, whole := stampOf(pack + ".pack"); !ok || !whole || !changedSince(pack+".idx", a.started) && !a.packRewritten(pack) {
+		if !ok || !gitread.Exists(pack+".pack") || !a.wrotePack(pack) {
 			continue
 		}
-		if s, _ := stampOf(pack + ".pack"); s.Size > hugePack {
+		if s, _ := gitread.StampOf(pack + ".pack"); s.Size > hugePack {
 			a.found.notice(pack+".pack", "git folder", "new, and too large for the gate to verify; `git fsck` does")
-		} else if _, err := a.git.run(nil, "index-pack", "--verify", pack+".pack"); err != nil {
+		} else if _, err := a.git.Run(nil, "index-pack", "--verify", pack+".pack"); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (a *audit) verifyObjects() error {
 func (a *audit) verifyLargeFiles() error {
 	return filepath.WalkDir(a.shared.CommonDir+"/lfs/objects", func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil || entry.IsDir() || !changedSince(path, a.started):
+		case err != nil || entry.IsDir() || !a.writes.MayHaveWritten(path) || !gitread.ChangedSince(path, a.versions.Started()):
 			return nil
 		case entry.Type() == fs.ModeSymlink:
 			a.found.violation(path, "git folder", "new link; git-lfs would take files from where it leads")
@@ -144,19 +144,22 @@ func (a *audit) verifyLargeFiles() error {
 		case len(entry.Name()) != 2*sha256.Size:
 			return nil
 		}
-		content, err := gitrepo.ReadRegular(path, maxHashedBytes)
-		if s, _ := stampOf(path); s.Size <= maxHashedBytes && !gitrepo.Absent(err) && fmt.Sprintf("%x", sha256.Sum256(content)) != entry.Name() {
+		content, err := gitrepo.ReadRegular(path, gitread.MaxHashedBytes)
+		if s, _ := gitread.StampOf(path); s.Size <= gitread.MaxHashedBytes && !gitrepo.Absent(err) && fmt.Sprintf("%x", sha256.Sum256(content)) != entry.Name() {
 			return fmt.Errorf("git-lfs object %s does not match its name; `git lfs fsck` shows more", entry.Name())
 		}
 		return nil
 	})
 }
 
-// packRewritten passes over a large pack whose index is unchanged. git refreshes a pack's times
-// whenever it is asked to store an object that the pack has, so they say little.
-func (a *audit) packRewritten(pack string) bool {
-	s, _ := stampOf(pack + ".pack")
-	return s.Changed >= a.started.Nano() && s.Size < smallPack
+// wrotePack goes by times where there is no journal. Git refreshes a pack's whenever it is asked to store
+// an object that the pack has, so then a large pack counts only if its index changed.
+func (a *audit) wrotePack(pack string) bool {
+	if a.writes != nil {
+		return a.writes.Put(pack+".idx") || a.writes.Put(pack+".pack")
+	}
+	s, _ := gitread.StampOf(pack + ".pack")
+	return gitread.ChangedSince(pack+".idx", a.versions.Started()) || s.Changed >= a.versions.Started() && s.Size < smallPack
 }
 
 // Verifying a pack reads all of it, and the person is waiting.
@@ -171,7 +174,7 @@ func verifyLoose(path, id string) error {
 		return err
 	}
 	defer file.Close()
-	sum := newHash(len(id) == 64)
+	sum := gitread.NewHash(len(id) == 64)
 	content, err := zlib.NewReader(bufio.NewReader(file))
 	if err == nil {
 		_, err = io.Copy(sum, io.LimitReader(content, maxObjectBytes))

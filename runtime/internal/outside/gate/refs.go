@@ -1,162 +1,152 @@
 package gate
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/versions"
 )
 
-// refs maps a ref's name to an object id, to "ref: NAME", or to whatever else its file held.
-type refs map[string]string
-
-const (
-	symbolicPrefix = "ref: "
-	hexDigits      = "0123456789abcdef"
-	reftable       = "reftable"
-)
-
-func symbolicTarget(content []byte) (string, bool) {
-	target, ok := bytes.CutPrefix(content, []byte("ref:"))
-	return string(bytes.TrimSpace(target)), ok
+// move is a ref that was created or changed during the run.
+type move struct {
+	name, from, to string
+	// byRun is whether the run wrote a file that decides where the ref is.
+	byRun bool
 }
 
-func isObjectID(text string) bool {
-	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, hexDigits) == ""
+func isRemote(name string) bool {
+	return strings.HasPrefix(name, "refs/remotes/") || strings.HasPrefix(name, "refs/prefetch/")
 }
 
-// firstWord is as lenient as git, which takes any case and ignores what follows the id.
-func firstWord(line string) string {
-	if end := strings.IndexAny(line, " \t\r\n\x00"); end >= 0 {
-		line = line[:end]
+func isTag(name string) bool    { return strings.HasPrefix(name, "refs/tags/") }
+func isBranch(name string) bool { return strings.HasPrefix(name, "refs/heads/") }
+func isStash(name string) bool  { return gitread.Label(name) == "refs/stash" }
+
+func (a *audit) wroteRef(c *checkout, name string) bool {
+	path := filepath.Join(c.GitDir, gitread.Label(name))
+	if a.writes.MayHaveWritten(abspath.Real(path)) || a.writes.Put(path) || a.writes.Reaches(c.GitDir+"/reftable") {
+		return true
 	}
-	return strings.ToLower(line)
+	return isStash(name) && a.writes.Reaches(c.GitDir+"/logs/refs/stash") || !gitread.Exists(path) && a.writes.MayHaveWritten(c.GitDir+"/packed-refs")
 }
 
-// parseRefs reads the files backend. A stash's entries are named stash@{ID}, which
-// stays the same when others are pushed on top.
-func parseRefs(files refFiles) refs {
-	all := refs{}
-	for line := range strings.Lines(string(files["packed-refs"])) {
-		if id := firstWord(line); isObjectID(id) && len(line) > len(id)+1 {
-			name := strings.TrimSuffix(line[len(id)+1:], "\n")
-			if other, twice := all[name]; twice && other != id {
-				// git could find either one.
-				name += "@{" + id + "}"
+func (a *audit) moves() []move {
+	var moves []move
+	for _, c := range a.checkouts {
+		for _, name := range slices.Sorted(maps.Keys(c.now)) {
+			value, path := c.now[name], filepath.Join(c.GitDir, gitread.Label(name))
+			if value == c.old[name] {
+				continue
 			}
-			all[name] = id
-		}
-	}
-	for name, content := range files {
-		if name != "HEAD" && !strings.HasPrefix(name, "refs/") {
-			continue
-		}
-		if target, ok := symbolicTarget(content); ok {
-			all[name] = symbolicPrefix + target
-		} else if id := firstWord(string(content)); isObjectID(id) {
-			all[name] = id
-		} else {
-			all[name] = "?" + string(content)
-		}
-	}
-	for line := range strings.Lines(string(files["logs/refs/stash"])) {
-		if _, rest, _ := strings.Cut(line, " "); isObjectID(firstWord(rest)) {
-			all.addStash(firstWord(rest))
-		}
-	}
-	all.addMergeHeads(files)
-	return all
-}
-
-func (r refs) addStash(id string) { r["refs/stash@{"+id+"}"] = id }
-
-// addMergeHeads adds what the next commit will take as its parents.
-func (r refs) addMergeHeads(files refFiles) {
-	for line := range strings.Lines(string(files["MERGE_HEAD"])) {
-		if id := firstWord(line); isObjectID(id) {
-			r["MERGE_HEAD@{"+id+"}"] = id
-		}
-	}
-}
-
-// resolve follows symbolic refs, through the shared ones where need be. It returns "" for an unborn branch.
-func (r refs) resolve(name string, shared refs) string {
-	for range 6 {
-		value, ok := r[name]
-		if !ok {
-			value = shared[name]
-		}
-		if name, ok = strings.CutPrefix(value, symbolicPrefix); !ok {
-			if isObjectID(value) {
-				return value
+			switch m := (move{name, c.old.Resolve(name, a.shared.old), c.now.Resolve(name, a.shared.now), a.wroteRef(c, name)}); {
+			case strings.HasPrefix(name, "refs/replace/") && m.byRun:
+				a.found.violation(path, "git folder", "a replace ref makes git show one object in place of another")
+			case gitread.IsObjectID(value) || strings.HasPrefix(value, gitread.SymbolicPrefix+"refs/"):
+				moves = append(moves, m)
+			case m.byRun:
+				a.found.violation(path, "git folder", "not a ref as git writes them, so the gate cannot tell where it leads")
 			}
-			break
 		}
 	}
-	return ""
+	return slices.DeleteFunc(moves, func(m move) bool { return m.to == "" })
 }
 
-// label is a ref's name as a person would say it.
-func label(name string) string {
-	name, _, _ = strings.Cut(name, "@{")
-	return name
+func (a *audit) inspectRefs() error {
+	moves := a.moves()
+	var questions []string
+	for _, m := range moves {
+		questions = append(questions, m.to+"^{object}", m.to+"^{commit}")
+		if m.from != "" {
+			questions = append(questions, m.from+"^{commit}")
+		}
+	}
+	ids, err := a.git.LookUp(questions)
+	if err != nil {
+		return err
+	}
+	for i, m := range moves {
+		if ids[m.to+"^{object}"] == "" {
+			return fmt.Errorf("%s names a missing object", m.name)
+		}
+		moves[i].from, moves[i].to = ids[m.from+"^{commit}"], ids[m.to+"^{commit}"]
+	}
+	moves = slices.DeleteFunc(moves, func(m move) bool { return m.to == "" })
+	if err := a.inspectCommits(moves); err != nil {
+		return err
+	}
+	for _, m := range moves {
+		if m.byRun && (isBranch(m.name) || isTag(m.name) || m.name == "HEAD") {
+			if err := a.inspectMove(m); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
-// checkRefStorage refuses refs that the gate would look for in the wrong place, and so find unchanged.
-func checkRefStorage(c gitrepo.Checkout) error {
-	if c.Root == "" || slices.Contains([]string{"", "files", reftable}, c.RefStorage) {
+// inspectMove finds what no new commit shows: a ref that drops a change, or that takes up one of an earlier sandbox's.
+func (a *audit) inspectMove(m move) error {
+	r, where := a.repository, gitread.Label(m.name)
+	if m.from != "" {
+		where = fmt.Sprintf("%s (was %.10s)", where, m.from)
+	}
+	moved := m.from != "" && m.name != "HEAD"
+	if !moved && !r.HasForeign() {
 		return nil
 	}
-	return fmt.Errorf("%s keeps its refs in %q (extensions.refStorage), and only files or reftables in the git folder itself can be checked; work in a clone of it",
-		c.CommonDir, c.RefStorage)
-}
-
-// readRefs reads a git folder's refs as they are now.
-func (g *git) readRefs(gitDir string) (refs, error) {
-	files, _, err := readRefFiles(gitDir, maxRefFiles, maxRefBytes)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(files, readHeads(gitDir))
-	return g.decodeRefs(files)
-}
-
-// decodeRefs leaves reftables to git, which reads a copy of them.
-func (g *git) decodeRefs(files refFiles) (refs, error) {
-	if g.repository.RefStorage != reftable {
-		return parseRefs(files), nil
-	}
-	tables, err := g.withReftable(files)
-	if err != nil {
-		return nil, err
-	}
-	out, err := tables.run(nil, "for-each-ref", "--format=%(refname) %(objectname)")
-	if err != nil {
-		return nil, err
-	}
-	all := refs{}
-	for line := range strings.Lines(out) {
-		name, id, _ := strings.Cut(strings.TrimSpace(line), " ")
-		all[name] = id
-	}
-	if branch, err := tables.run(nil, "symbolic-ref", "--quiet", "--no-recurse", "HEAD"); err == nil {
-		all["HEAD"] = symbolicPrefix + strings.TrimSpace(branch)
-	} else if id, err := tables.run(nil, "rev-parse", "--verify", "HEAD"); err == nil {
-		all["HEAD"] = strings.TrimSpace(id)
-	} else {
-		return nil, fmt.Errorf("HEAD cannot be read: %w", err)
-	}
-	if all["refs/stash"] != "" {
-		if out, err = tables.run(nil, "rev-list", "--walk-reflogs", "refs/stash"); err != nil {
-			return nil, err
+	base := cmp.Or(m.from, a.checkouts[0].old.Resolve("HEAD", a.shared.old))
+	changes, err := a.git.Diff([]string{strings.TrimSpace(m.to + " " + base)})
+	for _, committed := range changes {
+		c := committed.Change
+		if !a.guards(c) || a.refused[gitread.Change{Path: c.Path, To: c.To}] {
+			continue
 		}
-		for id := range strings.FieldsSeq(out) {
-			all.addStash(id)
+		owned, err := r.Owns(c.Path, c.To)
+		if err != nil {
+			return err
+		}
+		reason := c.Verb() + "; " + a.rules.reason(a.path(c.Path))
+		if !owned && r.Foreign(c.Path, c.To) {
+			a.found.violation(a.path(c.Path), where, reason+"; an earlier sandbox wrote or fetched that version")
+		}
+		if !owned || !moved {
+			continue
+		}
+		switch objection, err := a.objection(c, m.from); {
+		case err != nil:
+			return err
+		case objection == "":
+		case a.isReset(m, c):
+			a.found.notice(a.path(c.Path), where, "the branch no longer has a change to this protected file")
+		default:
+			a.found.violation(a.path(c.Path), where, reason+takesBack+"; if you did not mean that, move the ref back")
 		}
 	}
-	all.addMergeHeads(files)
-	return all, nil
+	return err
+}
+
+// isReset reports whether a branch lost a change as it does by `git reset` or `git rebase`: either the
+// file followed, or the branch is checked out and the file, which no new commit touches, still has the change.
+func (a *audit) isReset(m move, c gitread.Change) bool {
+	for _, checkout := range a.checkouts {
+		if checkout.WorkTree == "" || !isBranch(m.name) {
+			continue
+		}
+		seen := a.versions.Sightings(filepath.Join(checkout.WorkTree, c.Path))
+		if checkout.now["HEAD"] == gitread.SymbolicPrefix+m.name && !a.committed[c.Path] && a.repository.Checks(c.Path, seen[len(seen)-1].File, c.From) {
+			return true
+		}
+		if slices.ContainsFunc(seen, func(s versions.Sighting) bool {
+			return s.Origin == versions.Restored && a.repository.Checks(c.Path, s.File, c.To)
+		}) {
+			return true
+		}
+	}
+	return false
 }

@@ -102,3 +102,8 @@ func writeFindings(text *strings.Builder, list []Finding) {
 		fmt.Fprintf(text, "  and %d more, which `run --report` and `gate --json` list\n", rest)
 	}
 }
+
+// Add joins another verdict to r.
+func (r *Result) Add(other Result) {
+	r.Violations, r.Notices, r.Omitted = append(r.Violations, other.Violations...), append(r.Notices, other.Notices...), r.Omitted+other.Omitted
+}

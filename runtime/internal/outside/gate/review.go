@@ -3,12 +3,14 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 )
 
@@ -17,11 +19,13 @@ const shortestID = 7
 
 // Review compares a checkout with a base commit, whoever made the changes.
 type Review struct {
-	git      *git
+	git      *gitread.Git
 	repo     *gitrepo.Repo
 	checkout gitrepo.Checkout
 	// base and head are "" before the first commit.
 	base, head string
+	// inTree has the content of the files that were read in the work tree, by id.
+	inTree map[string][]byte
 }
 
 // OpenReview resolves the base, which is HEAD if "". The caller closes the Review.
@@ -33,18 +37,21 @@ func OpenReview(repo *gitrepo.Repo, base string, env []string, local *policy.Pla
 	if repo == nil || len(repo.Checkouts) == 0 || repo.Checkouts[0].Root == "" {
 		return nil, errors.New("the gate needs a git work tree; run it in one, or name one with --project")
 	}
-	if err := checkRefStorage(repo.Checkouts[0]); err != nil {
+	if err := gitread.CheckRefStorage(repo.Checkouts[0]); err != nil {
 		return nil, err
 	}
-	program, err := findGit(env, rules{local}.writable)
+	program, err := gitread.Find(env, rules{local}.writable)
 	if err != nil {
 		return nil, err
 	}
 	r := &Review{repo: repo, checkout: repo.Checkouts[0]}
-	if r.git, err = openGit(program, "", r.checkout); err != nil {
+	if r.git, err = gitread.Open(program, "", r.checkout); err != nil {
 		return nil, err
 	}
-	if err := r.resolve(base); err != nil {
+	if err = r.git.CopyShallow(); err == nil {
+		err = r.resolve(base)
+	}
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -52,24 +59,24 @@ func OpenReview(repo *gitrepo.Repo, base string, env []string, local *policy.Pla
 }
 
 // Close removes the gate's own repository.
-func (r *Review) Close() { r.git.close() }
+func (r *Review) Close() { r.git.Close() }
 
 // Base is the id of the base commit, or "" before the first commit.
 func (r *Review) Base() string { return r.base }
 
 func (r *Review) resolve(base string) error {
-	all, err := r.git.readRefs(r.checkout.CommonDir)
+	all, err := r.git.ReadRefs(r.checkout.CommonDir)
 	if err != nil {
 		return err
 	}
 	if r.checkout.GitDir != r.checkout.CommonDir {
-		own, err := r.git.readRefs(r.checkout.GitDir)
+		own, err := r.git.ReadRefs(r.checkout.GitDir)
 		if err != nil {
 			return err
 		}
 		maps.Copy(all, own)
 	}
-	r.head = all.resolve("HEAD", nil)
+	r.head = all.Resolve("HEAD", nil)
 	if r.base = r.head; base == "" || base == "HEAD" {
 		return nil
 	}
@@ -85,7 +92,7 @@ func (r *Review) resolve(base string) error {
 		return fmt.Errorf("the base %q is not a branch, tag or commit id here; in CI, fetch it first, and for any other kind of name pass what `git rev-parse` prints", base)
 	}
 	question := id + suffix + "^{commit}"
-	ids, err := r.git.lookUp([]string{strings.ReplaceAll(question, "\n", " ")})
+	ids, err := r.git.LookUp([]string{strings.ReplaceAll(question, "\n", " ")})
 	if r.base = ids[question]; err == nil && r.base == "" {
 		return fmt.Errorf("the base %q is not a commit here; in CI, fetch it first", base)
 	}
@@ -94,16 +101,16 @@ func (r *Review) resolve(base string) error {
 
 // expandRef refuses a name with two meanings, since the change under review could have added one.
 // It returns "" for a name with none.
-func expandRef(all refs, name string) (string, error) {
-	if isObjectID(name) {
+func expandRef(all gitread.Refs, name string) (string, error) {
+	if gitread.IsObjectID(name) {
 		return name, nil
 	}
 	id, meaning := "", ""
-	if len(name) >= shortestID && strings.Trim(strings.ToLower(name), hexDigits) == "" {
+	if len(name) >= shortestID && strings.Trim(strings.ToLower(name), gitread.HexDigits) == "" {
 		id = name
 	}
 	for _, full := range []string{name, "refs/" + name, "refs/tags/" + name, "refs/heads/" + name, "refs/remotes/" + name, "refs/remotes/" + name + "/HEAD"} {
-		switch found := all.resolve(full, nil); {
+		switch found := all.Resolve(full, nil); {
 		case found == "":
 		case id == name:
 			return "", fmt.Errorf("the base %q could be a commit id or %s; give its full name", name, full)
@@ -116,12 +123,24 @@ func expandRef(all refs, name string) (string, error) {
 	return id, nil
 }
 
+// explain names the remedy for a failure in a partial clone. The gate fetches nothing itself, as that would obey the repository's config.
+func (r *Review) explain(err *error) {
+	if *err == nil {
+		return
+	}
+	packs, _, _ := gitrepo.List(r.checkout.CommonDir+"/objects/pack", gitread.MaxTopEntries)
+	if slices.ContainsFunc(packs, func(entry fs.DirEntry) bool { return strings.HasSuffix(entry.Name(), ".promisor") }) {
+		*err = fmt.Errorf("%w.\n  This partial clone lacks objects that the gate needs; `git fetch --refetch --no-filter` gets them", *err)
+	}
+}
+
 // ReadBase returns a file of the base, following links within it. ok is false if there is none.
 func (r *Review) ReadBase(path string) (content []byte, ok bool, err error) {
+	defer r.explain(&err)
 	if r.base == "" {
 		return nil, false, nil
 	}
-	out, err := r.git.run([]string{r.base + ":" + path}, "cat-file", "--batch=%(objecttype)", "--follow-symlinks")
+	out, err := r.git.Run([]string{r.base + ":" + path}, "cat-file", "--batch=%(objecttype)", "--follow-symlinks")
 	if err != nil {
 		return nil, false, err
 	}
@@ -131,7 +150,7 @@ func (r *Review) ReadBase(path string) (content []byte, ok bool, err error) {
 		return []byte(strings.TrimSuffix(rest, "\n")), true, nil
 	case strings.HasSuffix(kind, " missing"):
 		// Not being in the tree is one thing, and not having been fetched another.
-		if listed, err := r.git.run(nil, "ls-tree", r.base, "--", path); err != nil || listed == "" {
+		if listed, err := r.git.Run(nil, "ls-tree", r.base, "--", path); err != nil || listed == "" {
 			return nil, false, err
 		}
 	}
@@ -140,15 +159,26 @@ func (r *Review) ReadBase(path string) (content []byte, ok bool, err error) {
 
 // Check lists the changes to protected paths since the base: in commits, in the index
 // (the checkout's own if index is "") and in the work tree.
-func (r *Review) Check(plan *policy.Plan, index string) (Result, error) {
+func (r *Review) Check(plan *policy.Plan, index string) (_ Result, err error) {
+	defer r.explain(&err)
 	root, rules, found := r.checkout.Root, rules{plan}, &findings{project: plan.Project}
-	report := func(c change, where string) {
-		path := filepath.Join(root, c.path)
-		if c.addsGitlink() {
+	objects := r.git.Objects()
+	defer objects.Close()
+	r.inTree = map[string][]byte{}
+	read := func(v gitread.Version) []byte {
+		if content, ok := r.inTree[v.ID]; ok {
+			return content
+		}
+		_, content := objects.Read(v.ID)
+		return content
+	}
+	report := func(c gitread.Change, where string) {
+		path := filepath.Join(root, c.Path)
+		if c.AddsGitlink() {
 			found.notice(path, where, gitlinkNotice)
 		}
-		if rules.guards(root, c) {
-			found.violation(path, where, c.verb()+"; "+rules.reason(path))
+		if rules.guards(root, c) && !rules.permits(path, c, read) {
+			found.violation(path, where, c.Verb()+"; "+rules.reason(path))
 		}
 	}
 	if err := r.checkCommits(report); err != nil {
@@ -158,90 +188,97 @@ func (r *Review) Check(plan *policy.Plan, index string) (Result, error) {
 	if index == "" {
 		index = r.checkout.GitDir + "/index"
 	}
-	listed, changes, err := r.git.staged(index, r.checkout.GitDir, r.head, matters)
+	listed, changes, err := r.git.Staged(index, r.checkout.GitDir, r.head, matters)
 	if err != nil {
 		return Result{}, err
 	}
-	for _, c := range append(changes, listed.unmerged...) {
+	for _, c := range append(changes, listed.Unmerged...) {
 		report(c, "index")
 	}
-	if err := r.checkTracked(listed, rules, found); err != nil {
+	if err := r.checkTracked(listed, rules, read, found); err != nil {
 		return Result{}, err
 	}
 	untracked, err := r.untracked()
 	for _, path := range untracked {
 		if nested, ok := strings.CutSuffix(path, "/"); ok {
 			found.notice(filepath.Join(root, nested, ".git"), "work tree", "nested repository; git would run its hooks and obey its config")
-			report(change{path: nested, to: version{mode: modeFile}}, "work tree")
-		} else if matters(path, modeLink) {
-			report(change{path: path, to: readFile(filepath.Join(root, path), r.checkout.SHA256).version}, "work tree")
+			report(gitread.Change{Path: nested, To: gitread.Version{Mode: gitread.ModeFile}}, "work tree")
+		} else if matters(path, gitread.ModeLink) {
+			now := r.readFile(path)
+			report(gitread.Change{Path: path, To: now.Version}, "work tree")
 		}
 	}
 	return found.done(), err
 }
 
-func (r *Review) checkCommits(report func(change, string)) error {
+func (r *Review) checkCommits(report func(gitread.Change, string)) error {
 	if r.head == r.base || r.head == "" {
 		return nil
 	}
-	fork, err := r.git.run(nil, "merge-base", r.base, r.head)
+	fork, err := r.git.Run(nil, "merge-base", r.base, r.head)
 	if err != nil {
 		return errors.New("HEAD and the base share no history here; in a shallow clone, fetch more (`git fetch --unshallow`)")
 	}
-	order, _, err := r.git.commits([]string{r.head}, []string{r.base})
+	order, _, err := r.git.Commits([]string{r.head}, []string{r.base})
 	if err != nil {
 		return err
 	}
-	changes, err := r.git.diff(order)
+	changes, err := r.git.Diff(order)
 	if err != nil {
 		return err
 	}
-	introduced := map[change]bool{}
+	introduced := map[gitread.Change]bool{}
 	for _, c := range slices.Backward(changes) {
-		introduced[change{path: c.path, to: c.to}] = true
-		report(c.change, fmt.Sprintf("commit %.10s", c.commit))
+		introduced[gitread.Change{Path: c.Path, To: c.To}] = true
+		report(c.Change, fmt.Sprintf("commit %.10s", c.Commit))
 	}
 	// A merge that keeps one parent's version differs from no parent, and still undoes the other's change.
-	overall, err := r.git.diff([]string{r.head + " " + strings.TrimSpace(fork)})
+	overall, err := r.git.Diff([]string{r.head + " " + strings.TrimSpace(fork)})
 	for _, c := range overall {
-		if !introduced[change{path: c.path, to: c.to}] {
-			report(c.change, "HEAD")
+		if !introduced[gitread.Change{Path: c.Path, To: c.To}] {
+			report(c.Change, "HEAD")
 		}
 	}
 	return err
 }
 
+func (r *Review) readFile(name string) gitread.File {
+	f, content := gitread.ReadFile(filepath.Join(r.checkout.Root, name), r.checkout.SHA256)
+	r.inTree[f.ID] = content
+	return f
+}
+
 // checkTracked reads the files themselves, because the index can be told to overlook them.
-func (r *Review) checkTracked(staged listing, rules rules, found *findings) error {
-	same := func(now file, want version) bool {
-		return now.holds(want) || r.checkout.IgnoresMode && now.hasContent(want)
+func (r *Review) checkTracked(staged gitread.Listing, rules rules, read func(gitread.Version) []byte, found *findings) error {
+	same := func(now gitread.File, want gitread.Version) bool {
+		return now.Holds(want) || r.checkout.IgnoresMode && now.HasContent(want)
 	}
-	differing := map[string]file{}
+	differing := map[string]gitread.File{}
 	var asked []string
-	for path, want := range staged.files {
-		if want.mode == modeGitlink || !filepath.IsLocal(path) {
+	for path, want := range staged.Files {
+		if want.Mode == gitread.ModeGitlink || !filepath.IsLocal(path) {
 			continue
 		}
-		now := readFile(filepath.Join(r.checkout.Root, path), r.checkout.SHA256)
-		if same(now, want) || now.absent() && staged.sparse[path] {
+		now := r.readFile(path)
+		if same(now, want) || now.Absent() && staged.Sparse[path] {
 			continue
 		}
-		if differing[path] = now; !now.absent() && len(asked) < maxConverted && askable(path) {
+		if differing[path] = now; !now.Absent() && len(asked) < gitread.MaxConverted && gitread.Askable(path) {
 			asked = append(asked, path)
 		}
 	}
 	// Attributes come from the base, as the rules do.
-	conversions, err := r.git.conversions(asked, func(name string) []byte {
+	conversions, err := r.git.Conversions(asked, func(name string) []byte {
 		content, _, _ := r.ReadBase(name)
 		return content
 	})
 	for path, now := range differing {
-		c, full := change{path, staged.files[path], now.version}, filepath.Join(r.checkout.Root, path)
-		if !rules.guards(r.checkout.Root, c) || same(r.git.stored(now, conversions[path], c.from), c.from) {
+		c, full := gitread.Change{Path: path, From: staged.Files[path], To: now.Version}, filepath.Join(r.checkout.Root, path)
+		if !rules.guards(r.checkout.Root, c) || rules.permits(full, c, read) || same(r.git.Stored(now, conversions[path], c.From), c.From) {
 			continue
 		}
-		reason := c.verb() + "; " + rules.reason(full)
-		if doubt := conversions[path].doubt(); doubt != "" {
+		reason := c.Verb() + "; " + rules.reason(full)
+		if doubt := conversions[path].Doubt(); doubt != "" {
 			reason += "; " + doubt + "; if the file is as you want it, pass " + unprotectFlag(found.short(full))
 		}
 		found.violation(full, "work tree", reason)
@@ -256,10 +293,10 @@ func (r *Review) untracked() ([]string, error) {
 		content, _ := gitrepo.ReadRegular(path, maxPlanBytes)
 		excludes.WriteString(string(content) + "\n")
 	}
-	if err := r.git.write("info/exclude", excludes.String()); err != nil {
+	if err := r.git.Write("info/exclude", excludes.String()); err != nil {
 		return nil, err
 	}
-	inTree := r.git.with("GIT_INDEX_FILE="+r.git.dir+"/index-now", "GIT_WORK_TREE="+r.checkout.Root)
-	out, err := inTree.run(nil, "-C", r.checkout.Root, "ls-files", "--others", "--exclude-standard", "-z")
+	inTree := r.git.With("GIT_INDEX_FILE="+r.git.Dir+"/index-now", "GIT_WORK_TREE="+r.checkout.Root)
+	out, err := inTree.Run(nil, "-C", r.checkout.Root, "ls-files", "--others", "--exclude-standard", "-z")
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
 }

@@ -7,197 +7,151 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/paddock-sandbox/paddock/internal/gitpath"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/versions"
 )
 
-const (
-	maxFolderEntries = 1 << 20
-	maxStatesPerFile = 1000
-	maxAllKeptBytes  = 16 * maxKeptBytes
-)
-
-// workTree follows the protected files that can be found without walking the project.
-type workTree struct {
-	rules     rules
-	sha256    bool
-	checkouts []gitrepo.Checkout
-	// elsewhere is set only where a broker guards the project.
-	elsewhere elsewhere
-	// before is the files at launch. It is kept only where no broker guards them.
-	before map[string]file
-	// states is what each file has been seen to hold during the run.
-	states map[string][]file
-	// kept counts the bytes of content that were read to be remembered.
-	kept int
-	// repositories are the new parts of repositories that a walk came across.
-	repositories []string
-}
-
-func newWorkTree(r rules, checkouts []gitrepo.Checkout) *workTree {
-	return &workTree{rules: r, checkouts: checkouts, sha256: len(checkouts) > 0 && checkouts[0].SHA256}
-}
-
-// judged is the path by which the rules know a file, which differs for those of other worktrees.
-func (t *workTree) judged(path string) string {
-	return t.elsewhere.inProject(t.rules.plan.Project, path)
-}
-
-// each visits the protected files, and the folders in which more could appear.
-func (t *workTree) each(onFile func(path string), onFolder func(path string)) {
-	listings := map[string][]fs.DirEntry{}
-	var visit func(path string, pattern []string)
-	visit = func(path string, pattern []string) {
-		s, ok := stampOf(path)
-		switch {
-		case !ok:
-		case !s.is(unix.S_IFDIR):
-			if judged := t.judged(path); t.rules.protected(judged) || s.is(unix.S_IFLNK) && t.rules.anchors(judged) {
-				onFile(path)
-			}
-		case len(pattern) > 0 && !isWildcard(pattern[0]):
-			onFolder(path)
-			visit(filepath.Join(path, pattern[0]), pattern[1:])
-		case len(pattern) > 0 || t.rules.protected(t.judged(path)):
-			onFolder(path)
-			entries, listed := listings[path]
-			if !listed {
-				entries, _, _ = gitrepo.List(path, maxFolderEntries)
-				listings[path] = entries
-			}
-			for _, entry := range entries {
-				if len(pattern) == 0 {
-					visit(filepath.Join(path, entry.Name()), nil)
-				} else if matchesName(pattern[0], entry.Name()) {
-					visit(filepath.Join(path, entry.Name()), pattern[1:])
-				}
-			}
+// inspectWorkTrees checks that each protected file is as at launch, as in the commit checked out, or as approved.
+func (j *judgement) inspectWorkTrees() {
+	paths := map[string]bool{}
+	add := func(path string) { paths[path] = true }
+	for _, path := range j.versions.Paths() {
+		add(path)
+	}
+	if j.writes != nil {
+		j.besideWrites(add)
+	} else if j.gitChanged || j.rules.needWalk() {
+		j.walk(add)
+	}
+	j.rules.each(func(path string) {
+		if gitread.ChangedSince(path, j.versions.Started()) {
+			add(path)
+		}
+	}, func(string) {}, nil)
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		if j.rules.writable(path) && (j.rules.protected(path) || j.rules.anchors(path)) {
+			j.inspectFile(path)
 		}
 	}
-	others := append(t.elsewhere.dirs(), t.rules.plan.Worktrees...)
-	for _, place := range t.rules.places() {
-		visit(place.dir, place.pattern)
-		if place.dir == t.rules.plan.Project && !slices.Contains(place.pattern, ".git") {
-			for _, dir := range others {
-				visit(dir, place.pattern)
+}
+
+// besideWrites finds the protected files next to those that the run wrote. An editor saves by renaming such a neighbour.
+func (j *judgement) besideWrites(add func(string)) {
+	dirs := map[string]bool{}
+	for _, name := range j.writes.Files {
+		dirs[filepath.Dir(name)] = true
+	}
+	for dir := range dirs {
+		if j.rules.plan.InDependencies(dir) {
+			continue
+		}
+		entries, _, _ := gitrepo.List(dir, maxFolderEntries)
+		for _, entry := range entries {
+			if path := dir + "/" + entry.Name(); !entry.IsDir() && j.rules.protected(path) && gitread.ChangedSince(path, j.versions.Started()) {
+				add(path)
 			}
 		}
 	}
 }
 
-// covers reports whether each would visit a protected path if it existed.
-func (t *workTree) covers(path string) bool {
-	return slices.ContainsFunc(t.rules.places(), func(p place) bool {
-		rest, ok := strings.CutPrefix(path+"/", p.dir+"/")
-		names := strings.Split(rest, "/")
-		return ok && len(names) > len(p.pattern) && slices.EqualFunc(p.pattern, names[:len(p.pattern)], matchesName)
-	})
-}
-
-func (t *workTree) read(known func(path string) file, onFolder func(string)) map[string]file {
-	files := map[string]file{}
-	t.each(func(path string) {
-		if now, _ := stampOf(path); now == known(path).stamp {
-			files[path] = known(path)
-			return
-		}
-		f := readFile(path, t.sha256)
-		if t.kept += len(f.content); t.kept > maxAllKeptBytes {
-			f.content = ""
-		}
-		files[path] = f
-	}, onFolder)
-	return files
-}
-
-func (t *workTree) remember() {
-	t.before = t.read(func(string) file { return file{} }, func(string) {})
-}
-
-// look adds what the files hold now to their states.
-func (t *workTree) look(onFolder func(string)) {
-	latest := func(path string) file {
-		if states := t.states[path]; len(states) > 0 {
-			return states[len(states)-1]
-		}
-		return file{}
-	}
-	if t.elsewhere.common != "" {
-		onFolder(t.elsewhere.common)
-		onFolder(t.elsewhere.registry())
-		t.elsewhere.discover(t.rules, t.checkouts)
-	}
-	now, first := t.read(latest, onFolder), t.states == nil
-	if first {
-		t.states = map[string][]file{}
-	}
-	for path := range now {
-		if !first && t.states[path] == nil {
-			t.states[path] = []file{{}}
-		}
-	}
-	for _, path := range slices.Concat(slices.Collect(maps.Keys(now)), slices.Collect(maps.Keys(t.states))) {
-		if states := t.states[path]; now[path] != latest(path) {
-			t.states[path] = append(states[max(0, len(states)-maxStatesPerFile):], now[path])
-		}
-	}
-}
-
-func (t *workTree) earlier(path string) []file { return t.states[path] }
-
-const unattributed = "; without the write broker the gate cannot tell who did it"
-
-// report lists the protected files that changed in a run that no broker guarded.
-func (t *workTree) report(found *findings, since unix.Timespec, walk bool) {
-	changed := func(path, verb string) {
-		found.violation(path, "work tree", verb+"; "+t.rules.reason(path)+unattributed)
-	}
-	now := t.read(func(path string) file { return t.before[path] }, func(string) {})
-	for path, f := range now {
-		if t.before == nil && f.stamp.Changed >= since.Nano() {
-			changed(path, "changed")
-		} else if t.before != nil && f.version != t.before[path].version {
-			changed(path, change{from: t.before[path].version, to: f.version}.verb())
-		}
-	}
-	for path := range t.before {
-		if _, kept := now[path]; !kept {
-			changed(path, "deleted")
-		}
-	}
-	if !walk {
-		return
-	}
-	project := t.rules.plan.Project
-	_ = filepath.WalkDir(project, func(path string, entry fs.DirEntry, err error) error {
-		_, listed := now[path]
+// walk is the only way to find what changed further down, where no broker has kept a journal.
+func (j *judgement) walk(add func(string)) {
+	started := j.versions.Started()
+	_ = filepath.WalkDir(j.rules.plan.Project, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.Name() == ".git":
-			if bornSince(path, since) {
-				t.repositories = append(t.repositories, path)
-			}
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-		case !entry.IsDir() && !listed && t.rules.protected(path) && changedSince(path, since):
-			changed(path, "changed")
-		case gitpath.MayMakeRepository(path) && bornSince(path, since):
-			t.repositories = append(t.repositories, path)
+		case !entry.IsDir() && entry.Name() != ".git" && j.rules.protected(path) && gitread.ChangedSince(path, started):
+			add(path)
+		case gitpath.MayMakeRepository(path) && gitread.Birth(path) > started:
+			j.appeared = append(j.appeared, path)
+		}
+		if err == nil && entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
 		}
 		return nil
 	})
 }
 
-func bornSince(path string, since unix.Timespec) bool { return birth(path) > since.Nano() }
-
-// birth is 0 where the file system does not say.
-func birth(path string) int64 {
-	var stat unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
-		return 0
+func (j *judgement) inspectFile(path string) {
+	seen := j.versions.Sightings(path)
+	now := seen[len(seen)-1]
+	fail := func(why string) {
+		change := gitread.Change{To: now.File.Version}
+		if len(seen) > 1 {
+			change.From = seen[0].File.Version
+		} else if gitread.Birth(path) <= j.versions.Started() {
+			change.From.Mode = gitread.ModeFile
+		}
+		j.found.violation(path, "work tree", change.Verb()+"; "+j.rules.reason(path)+"; "+why)
 	}
-	return stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec)
+	if source, wrote := j.writes.Source(path); wrote && !j.rules.protected(source) && now.Origin != versions.Approved && now.Origin != versions.Restored {
+		fail("it was saved from " + j.found.short(source) + ", which the run had changed")
+		return
+	}
+	theirs := func(s versions.Sighting) bool {
+		return s.Origin != versions.Restored && s.Origin != versions.Unjudged && (s.File.Holds(now.File.Version) || now.File.Holds(s.File.Version))
+	}
+	switch {
+	case slices.ContainsFunc(seen, theirs):
+	case now.Origin == versions.Restored:
+		if !j.checkedOut(path, now.File) {
+			fail("neither as at launch nor as in the commit that is checked out; `git status` shows it")
+		}
+	case !j.rules.plan.Host.Broker && (len(seen) > 1 || !now.File.Absent()) && (j.rules.protected(path) || now.File.Mode == gitread.ModeLink):
+		fail("without the write broker the gate cannot tell who did it")
+	}
+}
+
+// checkedOut reports whether a file is as HEAD has it, in the nearest work tree or in one around that.
+func (j *judgement) checkedOut(path string, now gitread.File) bool {
+	if strings.Contains(path, "/.git/") || filepath.Base(path) == ".git" {
+		// No commit holds these.
+		return now.Absent()
+	}
+	for top := filepath.Dir(path); top != "/"; top = filepath.Dir(top) {
+		r, c := j.repositoryAt(top)
+		if r == nil {
+			continue
+		}
+		if now.Absent() && top != j.rules.plan.Project && !gitread.Exists(top+"/.git") {
+			// The whole work tree has been removed.
+			return true
+		}
+		name := path[len(top)+1:]
+		if committed, known := r.At(r.Head(c), name); known && (r.Checks(name, now, committed) || r.Carried(name, committed, now)) && !j.hidesTracked(top) {
+			return true
+		}
+		if len(r.Snapshots) > 0 && c.WorkTree == r.Root {
+			return false
+		}
+	}
+	return now.Absent()
+}
+
+// repositoryAt returns the repository that has a work tree at top, or nil.
+func (j *judgement) repositoryAt(top string) (*versions.Repository, gitrepo.Checkout) {
+	for _, r := range j.versions.Repositories() {
+		for _, s := range r.Snapshots {
+			if s.WorkTree == top {
+				return r, s.Checkout
+			}
+		}
+	}
+	c, ok := gitrepo.CheckoutIn(top)
+	if !ok {
+		return nil, c
+	}
+	return j.versions.Found(c), c
+}
+
+// hidesTracked reports whether a repository that the run made has taken the place of one of the project's own folders.
+func (j *judgement) hidesTracked(top string) bool {
+	all := j.versions.Repositories()
+	if len(all) == 0 || gitread.Birth(top+"/.git") <= j.versions.Started() {
+		return false
+	}
+	name, inside := strings.CutPrefix(top, all[0].Root+"/")
+	return inside && all[0].HadFolder(name)
 }

@@ -117,7 +117,7 @@ func (g *Git) Commits(tips, known []string) (order []string, source map[string]s
 	for _, id := range known {
 		lines = append(lines, "^"+id)
 	}
-	out, err := g.Run(lines, "log", "--source", "--format=%H %S", "--ignore-missing", "--stdin")
+	out, err := g.Run(lines, "log", "--topo-order", "--source", "--format=%H %S", "--ignore-missing", "--stdin")
 	for line := range strings.Lines(out) {
 		commit, tip, _ := strings.Cut(strings.TrimSpace(line), " ")
 		order, source[commit] = append(order, commit), tip

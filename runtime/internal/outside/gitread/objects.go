@@ -144,24 +144,36 @@ func parseCommit(id string, content []byte) *Commit {
 	return nil
 }
 
+const modeFolder = "40000"
+
 // At returns what a tree holds at a path, where a folder counts as absent.
 // known is false if a tree on the way cannot be read.
 func (o *Objects) At(tree, path string) (v Version, known bool) {
-	for {
-		content, ok := o.tree(tree)
+	if v, known = o.entry(tree, path); v.Mode == modeFolder {
+		return Version{}, true
+	}
+	return v, known
+}
+
+// HasFolder reports whether a tree has a folder at a path, or cannot be read.
+func (o *Objects) HasFolder(tree, path string) bool {
+	v, known := o.entry(tree, path)
+	return !known || v.Mode == modeFolder
+}
+
+func (o *Objects) entry(tree, path string) (v Version, known bool) {
+	v = Version{modeFolder, tree}
+	for name := range strings.SplitSeq(path, "/") {
+		if v.Mode != modeFolder {
+			return Version{}, true
+		}
+		content, ok := o.tree(v.ID)
 		if !ok {
 			return Version{}, false
 		}
-		name, rest, deeper := strings.Cut(path, "/")
-		entry := findEntry(content, name, len(tree)/2)
-		if folder := entry.Mode == "40000"; folder != deeper {
-			return Version{}, true
-		}
-		if !deeper {
-			return entry, true
-		}
-		tree, path = entry.ID, rest
+		v = findEntry(content, name, len(tree)/2)
 	}
+	return v, true
 }
 
 func (o *Objects) tree(id string) ([]byte, bool) {

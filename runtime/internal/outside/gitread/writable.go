@@ -5,6 +5,11 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
+// Protected reports whether the content of a path is judged before it lands.
+func Protected(plan *policy.Plan, path string) bool {
+	return plan.Check(policy.Write, path).Protected || plan.IsMemberManifest(path)
+}
+
 // Writable reports whether a host's path lies where a plan's sandbox could write, protected or not.
 func Writable(plan *policy.Plan, path string) bool {
 	if abspath.Within(plan.Project, path) || abspath.WithinAny(plan.GitDirs, path) {

@@ -82,11 +82,19 @@ func start(ctx context.Context, cfg site.Config, p part) (*Run, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	var notices []string
+	var err error
+	// A task's verdict goes to the run that delegated it, which is not to blame for another's.
+	if len(p.chain) == 0 {
+		if notices, err = judgeOverdue(ctx, cfg); err != nil {
+			return nil, err
+		}
+	}
 	d, err := draft.Read(cfg)
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{draft: d, part: p, kernel: host.Kernel(), started: time.Now(), done: make(chan struct{})}
+	r := &Run{draft: d, part: p, warnings: notices, kernel: host.Kernel(), started: time.Now(), done: make(chan struct{})}
 	if err := r.launch(ctx); err != nil {
 		return nil, r.abort(err)
 	}

@@ -10,26 +10,38 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 )
 
-// index lists what a checkout had staged at launch, unless another unjudged run may have staged it.
-func (r *Repository) index(s *gitread.Snapshot) gitread.Listing {
-	listing, known := r.staged[s.GitDir]
+// launchIndex is what a checkout had staged at launch.
+type launchIndex struct {
+	gitread.Listing
+	// shared says that another unjudged run may have staged it.
+	shared bool
+}
+
+func (r *Repository) indexAtLaunch(s *gitread.Snapshot) launchIndex {
+	index, known := r.staged[s.GitDir]
 	if known {
-		return listing
+		return index
 	}
 	runs, release := r.unjudged()
 	defer release()
-	shared := slices.ContainsFunc(runs[1:], func(run *start) bool {
-		return run.Time <= r.store.start.Time && r.store.writesOf(run).MayHaveWritten(s.GitDir+"/index")
+	index.shared = slices.ContainsFunc(runs[1:], func(run *start) bool {
+		return run.Exact <= r.store.start.Exact && r.store.writesOf(run).MayHaveWritten(s.GitDir+"/index")
 	})
-	if !shared {
-		// An index that cannot be read is no evidence, which is the safe side.
-		listing, _ = s.Index(r.git, func(name, _ string) bool { return r.store.protected(filepath.Join(r.Root, name)) })
-	}
+	// An index that cannot be read is no evidence, which is the safe side.
+	index.Listing, _ = s.Index(r.git, func(name, _ string) bool { return r.store.protected(filepath.Join(r.Root, name)) })
 	if r.staged == nil {
-		r.staged = map[string]gitread.Listing{}
+		r.staged = map[string]launchIndex{}
 	}
-	r.staged[s.GitDir] = listing
-	return listing
+	r.staged[s.GitDir] = index
+	return index
+}
+
+// index lists what the person had staged at launch.
+func (r *Repository) index(s *gitread.Snapshot) gitread.Listing {
+	if index := r.indexAtLaunch(s); !index.shared {
+		return index.Listing
+	}
+	return gitread.Listing{}
 }
 
 // stagedSteps are the changes to a path that were staged at launch, and that no sandbox made.
@@ -47,7 +59,7 @@ func (r *Repository) stagedSteps(name string) (steps []step) {
 			}
 		}
 		for _, v := range staged {
-			if v != committed && !r.history.record.foreign[Mark(name, v)] {
+			if v != committed && !r.history.record.marks(name, v) {
 				steps = append(steps, step{from: committed, to: v})
 			}
 		}

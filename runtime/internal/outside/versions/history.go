@@ -42,10 +42,13 @@ func newHistory(objects *gitread.Objects, sum *record, branches, tags []string) 
 		queued: map[string]bool{}, commits: map[string]*gitread.Commit{}, lineages: map[string]*lineage{},
 	}
 	h.enqueue(branches)
-	if len(sum.unread) > 0 {
-		trusted := map[string]bool{}
-		h.collect(sum.before, trusted, nil)
-		h.collect(sum.unread, h.doubted, trusted)
+	for _, e := range sum.unread {
+		older := map[string]bool{}
+		h.collect(e.Before, older, nil)
+		h.collect(e.Unread, h.doubted, older)
+	}
+	for _, id := range sum.doubted {
+		h.doubted[id] = true
 	}
 	return h
 }
@@ -131,7 +134,7 @@ func (h *history) learn(l *lineage, name string, c *gitread.Commit, inherits boo
 		return
 	}
 	earlier, bySandbox := h.record.commits[c.ID]
-	foreign := h.record.foreign[Mark(name, v)]
+	foreign := h.record.marks(name, v)
 	if inherits && !foreign {
 		l.held[v] = true
 	}

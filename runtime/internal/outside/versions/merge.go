@@ -136,7 +136,7 @@ func (r *Repository) pairs(name string, ours, result side, steps []step) (pairs 
 					bases = append(bases, s)
 				}
 				// A merge commit of the person's can lead to a version that it only inherited from a sandbox.
-				if s.covers(result, ours) && (!r.history.record.foreign[Mark(name, v)] || r.history.lineage(name).held[v]) {
+				if s.covers(result, ours) && (!r.history.record.marks(name, v) || r.history.lineage(name).held[v]) {
 					others = append(others, s)
 				}
 			}

@@ -17,16 +17,6 @@ func (s *Store) dependencies() gitrepo.Planted {
 	return gitrepo.Planted(filepath.Join(s.options.ProjectDir, "dependencies"))
 }
 
-// Dependency returns the top of the cloned dependency that a path is a file of, or "".
-func (s *Store) Dependency(path string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, top := s.placesOf(path); top != "" && s.dependencies().Has(registration(top)) {
-		return top
-	}
-	return ""
-}
-
 // inNestedRepository answers Has from the repository whose work tree starts at top.
 func (s *Store) inNestedRepository(top, path string, c Content) (bool, error) {
 	checkout, ok := gitrepo.CheckoutIn(top)
@@ -53,7 +43,7 @@ func (s *Store) inNestedRepository(top, path string, c Content) (bool, error) {
 	}), nil
 }
 
-// Found returns a repository that was not known at launch.
+// Found returns the repository of a checkout that was not known at launch.
 func (s *Store) Found(checkout gitrepo.Checkout) *Repository {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -61,6 +51,9 @@ func (s *Store) Found(checkout gitrepo.Checkout) *Repository {
 }
 
 func (s *Store) found(checkout gitrepo.Checkout) *Repository {
+	if at := slices.IndexFunc(s.repositories, func(r *Repository) bool { return r.CommonDir == checkout.CommonDir }); at >= 0 {
+		return s.repositories[at]
+	}
 	key := registration(checkout.CommonDir)
 	if s.nested[key] == nil {
 		s.nested[key] = &Repository{store: s, Checkout: checkout}
@@ -116,7 +109,7 @@ func (r *Repository) theirsAtLaunch(name string, forms []gitread.Version) (bool,
 		}
 	}
 	sum, err := readRecord(r.recordPath())
-	if err != nil {
+	if err != nil || sum.unlisted {
 		return false, err
 	}
 	tips, err := r.currentTips()

@@ -2,10 +2,12 @@ package versions
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
@@ -38,6 +40,10 @@ type Entry struct {
 	// If the run's commits could not be read, all that Unread leads to and Before does not is in doubt.
 	Unread []string `json:"unread,omitempty"`
 	Before []string `json:"before,omitempty"`
+	// Doubted are further commits of the run's whose changes have no marks.
+	Doubted []string `json:"doubted,omitempty"`
+	// Unlisted says that the run may have stored commits which are not named here and which no ref led to.
+	Unlisted bool `json:"unlisted,omitempty"`
 }
 
 // Mark stands for one version of one path in an Entry.
@@ -52,10 +58,14 @@ type judged struct {
 
 // record is the sum of a repository's entries.
 type record struct {
-	size           int
-	commits        map[string]judged
-	foreign        map[string]bool
-	unread, before []string
+	size    int
+	commits map[string]judged
+	// foreign has the time at which each mark was made.
+	foreign map[string]int64
+	doubted []string
+	// unread are the entries that have Unread.
+	unread   []Entry
+	unlisted bool
 }
 
 // recordPath goes by the identity of the git folder where there is one, so that the record follows a
@@ -73,7 +83,7 @@ func readRecord(path string) (*record, error) {
 	if err != nil && !gitrepo.Absent(err) {
 		return nil, err
 	}
-	sum := &record{size: len(data), commits: map[string]judged{}, foreign: map[string]bool{}}
+	sum := &record{size: len(data), commits: map[string]judged{}, foreign: map[string]int64{}}
 	for line := range bytes.Lines(data) {
 		var e Entry
 		err := pathjson.Unmarshal(line, &e)
@@ -94,20 +104,25 @@ func (sum *record) add(e Entry) {
 		}
 	}
 	for _, mark := range e.Foreign {
-		sum.foreign[mark] = true
+		sum.foreign[mark] = cmp.Or(sum.foreign[mark], e.Time)
 	}
 	for _, mark := range e.Accepted {
 		delete(sum.foreign, mark)
 	}
-	sum.unread, sum.before = append(sum.unread, e.Unread...), append(sum.before, e.Before...)
+	if len(e.Unread) > 0 {
+		sum.unread = append(sum.unread, e)
+	}
+	sum.doubted, sum.unlisted = append(sum.doubted, e.Doubted...), sum.unlisted || e.Unlisted
 }
+
+func (sum *record) marks(name string, v gitread.Version) bool { return sum.foreign[Mark(name, v)] != 0 }
 
 // Record adds to the repository's record, durably.
 func (r *Repository) Record(e Entry) error {
-	if len(e.Commits)+len(e.Foreign)+len(e.Accepted)+len(e.Unread) == 0 {
+	if len(e.Commits)+len(e.Foreign)+len(e.Accepted)+len(e.Unread)+len(e.Doubted) == 0 && !e.Unlisted {
 		return nil
 	}
-	e.Version, e.Time = formatVersion, gitread.Now()
+	e.Version, e.Time = formatVersion, time.Now().UnixNano()
 	line, err := pathjson.Marshal(e)
 	if err != nil {
 		return err

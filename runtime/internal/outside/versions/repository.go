@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
@@ -25,10 +26,16 @@ type Repository struct {
 	history *history
 	// heads are the commits that were checked out at launch, and staged the indexes, by git folder.
 	heads  map[string]string
-	staged map[string]gitread.Listing
-	// merges are the steps to the clean merges that have been found, by path.
+	staged map[string]launchIndex
+	// headsNow is heads after the run.
+	headsNow map[string]string
+	// merges are the steps to the clean merges that have been found, and accepted what has passed the gate, by path.
 	merges      map[string][]step
+	accepted    map[string][]gitread.Version
 	conversions map[string]gitread.Conversion
+	// ancestry is the history of the commit ancestryOf.
+	ancestry   map[string]bool
+	ancestryOf string
 }
 
 // Git returns a git that reads the repository's objects. The Store closes it.
@@ -40,6 +47,9 @@ func (r *Repository) Git() (*gitread.Git, error) {
 }
 
 func (r *Repository) openGit() error {
+	if r.store.closed {
+		return errClosed
+	}
 	if r.git != nil {
 		return nil
 	}
@@ -50,6 +60,7 @@ func (r *Repository) openGit() error {
 	if r.git, err = gitread.Open(program, r.store.options.ProjectDir, r.Checkout); err != nil {
 		return err
 	}
+	r.accepted = map[string][]gitread.Version{}
 	r.objects, r.merges, r.conversions = r.git.Objects(), map[string][]step{}, map[string]gitread.Conversion{}
 	return nil
 }
@@ -134,7 +145,7 @@ func (r *Repository) open() error {
 		return err
 	}
 	r.heads = heads
-	if oldest := slices.MinFunc(runs, func(a, b *start) int { return int(a.Time - b.Time) }); oldest != r.store.start {
+	if oldest := slices.MinFunc(runs, func(a, b *start) int { return cmp.Compare(a.Exact, b.Exact) }); oldest != r.store.start {
 		if branches, tags, _, err = r.tipsOf(oldest.Snapshots); err != nil {
 			return err
 		}

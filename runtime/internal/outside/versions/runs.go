@@ -24,18 +24,19 @@ import (
 const (
 	formatVersion = 1
 	logSuffix     = ".jsonl"
-	// keptLog is the log's name in the journal's folder, once the run has been judged.
-	keptLog = "gate" + logSuffix
 )
 
 // start is all that is needed to judge a run, also after its launcher is gone.
 type start struct {
-	Version   int                 `json:"version"`
-	Time      int64               `json:"time"`
-	Journal   string              `json:"journal,omitempty"`
-	HadGit    bool                `json:"had_git"`
-	Snapshots []*gitread.Snapshot `json:"snapshots"`
-	Plan      *policy.Plan        `json:"plan"`
+	Version int `json:"version"`
+	// Time is on the coarse clock that stamps files. Exact orders the launch among other runs and their verdicts.
+	Time       int64               `json:"time"`
+	Exact      int64               `json:"exact"`
+	Journal    string              `json:"journal,omitempty"`
+	ProjectDir string              `json:"project_dir"`
+	HadGit     bool                `json:"had_git"`
+	Snapshots  []*gitread.Snapshot `json:"snapshots"`
+	Plan       *policy.Plan        `json:"plan"`
 }
 
 func (b *start) close() {
@@ -72,7 +73,7 @@ func (s *Store) createLog() (err error) {
 		err = writeLine(s.log, s.start)
 	}
 	if err != nil {
-		s.removeLog("")
+		s.removeLog()
 	}
 	return err
 }
@@ -91,26 +92,20 @@ func (s *Store) appendToLog(sighting Sighting) {
 	_ = writeLine(s.log, sighting)
 }
 
-// Done says that the verdict has been given, or that the command never started. The log moves
-// to the journal's folder, where Reopen finds it.
+// Done says that the verdict has been given, or that the command never started.
 func (s *Store) Done() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed && filepath.Dir(s.log.Name()) == s.options.openDir() {
-		s.removeLog(s.start.Journal)
+	if !s.closed {
+		s.removeLog()
 	}
 }
 
-func (s *Store) removeLog(keepIn string) {
-	move := func(path, name string) {
-		if keepIn == "" || os.Rename(path, filepath.Join(keepIn, name)) != nil {
-			_ = os.Remove(path)
-		}
-	}
-	move(s.log.Name(), keptLog)
+func (s *Store) removeLog() {
+	_ = os.Remove(s.log.Name())
 	for _, snapshot := range s.start.Snapshots {
 		if snapshot.RefCache != "" {
-			move(filepath.Join(s.options.openDir(), snapshot.RefCache), snapshot.RefCache)
+			_ = os.Remove(filepath.Join(s.options.openDir(), snapshot.RefCache))
 		}
 	}
 }
@@ -151,8 +146,9 @@ func resume(log *os.File, options Options) (*Store, error) {
 		log.Close()
 		return nil, err
 	}
+	options.ProjectDir = begun.ProjectDir
 	s := newStore(begun, options)
-	s.log = log
+	s.log, s.unguarded = log, !begun.Plan.Host.Broker
 	for {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
@@ -165,12 +161,16 @@ func resume(log *os.File, options Options) (*Store, error) {
 	}
 }
 
-// Abandoned returns a run in the project whose launcher ended before it gave a verdict, or nil if
-// there is none. No other launch gets the same run while the Store is open.
+// Abandoned returns a run in the project or above it whose launcher ended before it gave a verdict,
+// or nil if there is none. No other launch gets the same run while the Store is open.
 func Abandoned(project string, options Options) (*Store, error) {
-	prefix := shortHash(project) + "-"
+	// A run in a folder above may have made this one a project.
+	projects := map[string]bool{}
+	for dir := project; dir != "/"; dir = filepath.Dir(dir) {
+		projects[shortHash(dir)] = true
+	}
 	for _, path := range openLogs(options) {
-		if !strings.HasPrefix(filepath.Base(path), prefix) {
+		if hash, _, _ := strings.Cut(filepath.Base(path), "-"); !projects[hash] {
 			continue
 		}
 		log, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND, 0)
@@ -191,18 +191,6 @@ func Abandoned(project string, options Options) (*Store, error) {
 		_ = os.Remove(path)
 	}
 	return nil, nil
-}
-
-// Reopen returns a run that has been judged, by its journal's folder, or nil if it left no log.
-func Reopen(journal string, options Options) (*Store, error) {
-	log, err := os.OpenFile(filepath.Join(journal, keptLog), os.O_RDWR|os.O_APPEND, 0)
-	if gitrepo.Absent(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return resume(log, options)
 }
 
 func openLogs(options Options) (paths []string) {

@@ -20,6 +20,9 @@ func (r *Repository) Owns(name string, v gitread.Version) (bool, error) {
 	if err := r.open(); err != nil {
 		return false, err
 	}
+	if slices.Contains(r.accepted[name], v) {
+		return true, nil
+	}
 	for _, t := range r.timelines(name) {
 		if slices.ContainsFunc(t.seen, func(s Sighting) bool { return s.Origin != Unjudged && slices.Contains(r.forms(name, s.File), v) }) {
 			return true, nil
@@ -41,15 +44,9 @@ func (r *Repository) Follows(name string, from, to gitread.Version, parent strin
 	if leads(local, from, to) {
 		return true, nil
 	}
-	spent := map[string]bool{}
-	if parent != "" {
-		out, err := r.git.Run(nil, "rev-list", parent)
-		if err != nil {
-			return false, err
-		}
-		for id := range strings.FieldsSeq(out) {
-			spent[id] = true
-		}
+	spent, err := r.ancestors(parent)
+	if err != nil {
+		return false, err
 	}
 	usable := func(l *lineage) []step {
 		return slices.DeleteFunc(slices.Concat(local, r.merges[name], l.steps), func(s step) bool { return spent[s.commit] })
@@ -63,57 +60,36 @@ func (r *Repository) Follows(name string, from, to gitread.Version, parent strin
 	return r.history.search(name, 0, found) || r.merge(name, from, to, r.content(to), usable(r.history.lineage(name))), nil
 }
 
+func (r *Repository) ancestors(commit string) (map[string]bool, error) {
+	if commit == "" {
+		return nil, nil
+	}
+	if r.ancestryOf != commit {
+		out, err := r.git.Run(nil, "rev-list", commit)
+		if err != nil {
+			return nil, err
+		}
+		r.ancestry, r.ancestryOf = map[string]bool{}, commit
+		for id := range strings.FieldsSeq(out) {
+			r.ancestry[id] = true
+		}
+	}
+	return r.ancestry, nil
+}
+
+// Accept lets later commits build on a change that has passed the gate.
+func (r *Repository) Accept(c gitread.Change) {
+	r.store.mu.Lock()
+	defer r.store.mu.Unlock()
+	r.accepted[c.Path] = append(r.accepted[c.Path], c.To)
+}
+
 // Carried reports whether the file at a path is what the person had not committed at launch, merged
 // with what a commit holds. A rebase or a pull with a stash leaves that.
 func (r *Repository) Carried(name string, committed gitread.Version, now gitread.File) bool {
 	r.store.mu.Lock()
 	defer r.store.mu.Unlock()
 	return r.open() == nil && r.merge(name, committed, now.Version, r.content(now.Version), r.workTreeSteps(name))
-}
-
-// Checks reports whether a file in a work tree is a version as git would check it out.
-func (r *Repository) Checks(name string, f gitread.File, v gitread.Version) bool {
-	r.store.mu.Lock()
-	defer r.store.mu.Unlock()
-	return f.Holds(v) || r.open() == nil && slices.Contains(r.forms(name, f), v)
-}
-
-// At returns what a commit holds at a path. known is false if that cannot be read.
-func (r *Repository) At(commit, name string) (v gitread.Version, known bool) {
-	r.store.mu.Lock()
-	defer r.store.mu.Unlock()
-	if r.open() != nil {
-		return gitread.Version{}, false
-	}
-	return r.history.at(commit, name)
-}
-
-// Read returns the content of a small version, or nil.
-func (r *Repository) Read(v gitread.Version) []byte {
-	r.store.mu.Lock()
-	defer r.store.mu.Unlock()
-	if r.openGit() != nil {
-		return nil
-	}
-	return r.content(v)
-}
-
-// Earlier returns the verdict on a commit that a sandbox made, or "", and whether it was given during this run.
-func (r *Repository) Earlier(commit string) (verdict Verdict, meanwhile bool, err error) {
-	r.store.mu.Lock()
-	defer r.store.mu.Unlock()
-	if err := r.open(); err != nil {
-		return "", false, err
-	}
-	earlier := r.history.record.commits[commit]
-	return earlier.verdict, earlier.time >= r.store.start.Time, nil
-}
-
-// Refresh forgets what has been read of the record and the history.
-func (r *Repository) Refresh() {
-	r.store.mu.Lock()
-	defer r.store.mu.Unlock()
-	r.history = nil
 }
 
 // forms are the versions as which git could store a file of the person's.
@@ -134,7 +110,10 @@ func (r *Repository) workTreeSteps(name string) (steps []step) {
 			forms, starts := r.forms(name, s.File), previous
 			switch s.Origin {
 			case Saved:
-				starts = append(starts, anything)
+				// An editor may remove a file for a moment while it saves.
+				if !s.File.Absent() {
+					starts = append(starts, anything)
+				}
 			case Restored, Unjudged:
 				starts = nil
 			case AtLaunch:

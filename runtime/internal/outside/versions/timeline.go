@@ -3,8 +3,7 @@ package versions
 import (
 	"maps"
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"strconv"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
 )
@@ -91,9 +90,14 @@ func (s *Store) Keep(path string) {
 func (s *Store) Landed(path string, c Content, origin Origin) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed {
-		s.look(path)
-		s.note(Sighting{Path: path, File: c.file(s.long(path)), Origin: origin, Announced: true})
+	if s.closed {
+		return
+	}
+	s.look(path)
+	s.note(Sighting{Path: path, File: c.file(s.long(path)), Origin: origin, Announced: true})
+	if s.options.Landing != nil {
+		mode, _ := strconv.ParseUint(string(c.Mode), 8, 32)
+		s.options.Landing(path, uint32(mode), c.Data)
 	}
 }
 
@@ -143,16 +147,27 @@ func (s *Store) originOf(path string, t *timeline, f gitread.File) Origin {
 	if at := t.announcement(f.Version); at >= 0 {
 		return t.announced[at].Origin
 	}
-	// A file of the launch's own clock tick is older than the command, unless the journal knows better.
-	first := len(t.seen) == 0
-	old := first && (t.stamp.Changed <= s.start.Time || t.stamp.Is(unix.S_IFDIR))
-	switch {
-	case old && (t.stamp.Changed < s.start.Time || !s.Writes().wroteFile(path)):
+	if len(t.seen) == 0 && t.stamp.Changed < s.start.Time && !(s.unguarded && f.Absent()) {
 		return AtLaunch
-	case s.writable(path) && (!s.plan.Host.Broker || !s.protected(path)), s.Writes().wroteFile(path):
+	}
+	if source, wrote := s.writesOf(s.start).Source(path); wrote && !s.protected(source) {
 		return Unjudged
 	}
+	switch unseen := s.writable(path) && (s.unguarded || s.plan.Host.Broker && !s.protected(path)); {
+	case unseen:
+		return Unjudged
+	case len(t.seen) == 0 && (t.stamp.Changed == s.start.Time || f.Absent() || !s.plan.Host.Broker):
+		// Of the launch's own clock tick, and so older than the command.
+		return AtLaunch
+	}
 	return Saved
+}
+
+// Unguarded says that from now on the sandbox can change protected files without a broker's knowledge.
+func (s *Store) Unguarded() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unguarded = true
 }
 
 func (s *Store) keepContent(id string, content []byte) {

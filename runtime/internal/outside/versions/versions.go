@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
@@ -53,8 +54,8 @@ type Options struct {
 	Env []string
 	// Journal is the folder in which this run's changes are recorded, or "".
 	Journal string
-	// Writes reads a journal, this run's or another's. It returns nil if that cannot tell all that the run wrote.
-	Writes func(journal string) *Writes
+	// Landing, if set, is told of each content that Landed is, with its mode as stat gives it.
+	Landing func(path string, mode uint32, data []byte)
 }
 
 // Store answers for one run. It is safe for concurrent use.
@@ -72,12 +73,15 @@ type Store struct {
 	// contents has small versions by id, to merge with those that no object holds.
 	contents     map[string][]byte
 	contentBytes int
-	closed       bool
+	journals     map[string]*Writes
+	// unguarded is set once the command may have changed protected files unseen.
+	unguarded bool
+	closed    bool
 }
 
 // Open is called before the command starts. repo may be nil. Until Done, a later launch finds the run with Abandoned.
 func Open(plan *policy.Plan, repo *gitrepo.Repo, options Options) (*Store, error) {
-	begun := &start{Version: formatVersion, Time: gitread.Now(), Journal: options.Journal, Plan: plan, HadGit: gitread.Exists(plan.Project + "/.git")}
+	begun := &start{Version: formatVersion, Time: gitread.Now(), Exact: time.Now().UnixNano(), Journal: options.Journal, ProjectDir: options.ProjectDir, Plan: plan, HadGit: gitread.Exists(plan.Project + "/.git")}
 	if repo != nil {
 		for _, c := range repo.Checkouts {
 			snapshot, err := gitread.TakeSnapshot(c, options.ProjectDir)
@@ -97,7 +101,7 @@ func Open(plan *policy.Plan, repo *gitrepo.Repo, options Options) (*Store, error
 }
 
 func newStore(begun *start, options Options) *Store {
-	s := &Store{options: options, start: begun, plan: begun.Plan, nested: map[string]*Repository{}, paths: map[string]*timeline{}, contents: map[string][]byte{}}
+	s := &Store{options: options, start: begun, plan: begun.Plan, nested: map[string]*Repository{}, journals: map[string]*Writes{}, paths: map[string]*timeline{}, contents: map[string][]byte{}}
 	byCommonDir := map[string]*Repository{}
 	for _, snapshot := range begun.Snapshots {
 		r := byCommonDir[snapshot.CommonDir]
@@ -116,20 +120,34 @@ func (s *Store) Plan() *policy.Plan { return s.plan }
 // Started is the time of the launch, on the clock of gitread.Now.
 func (s *Store) Started() int64 { return s.start.Time }
 
+// Journal is the folder of the run's journal, or "".
+func (s *Store) Journal() string { return s.start.Journal }
+
 // HadGit reports whether the project had a `.git` at launch.
 func (s *Store) HadGit() bool { return s.start.HadGit }
 
 // Repositories are those known at launch, the project's own first.
 func (s *Store) Repositories() []*Repository { return s.repositories }
 
-// Writes returns what the run has written so far, or nil if that is not known.
-func (s *Store) Writes() *Writes { return s.writesOf(s.start) }
+// Writes returns what the run wrote, or nil if that is not known. It is for a run that has ended.
+func (s *Store) Writes() *Writes {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writesOf(s.start)
+}
 
 func (s *Store) writesOf(run *start) *Writes {
-	if s.options.Writes == nil || run.Journal == "" || !run.Plan.Host.Broker {
+	if run.Journal == "" || !run.Plan.Host.Broker {
 		return nil
 	}
-	return s.options.Writes(run.Journal)
+	if s.journals[run.Journal] == nil {
+		s.journals[run.Journal] = newWrites(run.Time)
+	}
+	// A journal without a log is that of a run which has changed nothing, unless it has been removed.
+	if w := s.journals[run.Journal]; w.read(run.Journal) == nil && gitread.Exists(run.Journal) {
+		return w
+	}
+	return nil
 }
 
 // Close releases the Store. Unless Done was called, the run is left for a later launch to judge.
@@ -242,6 +260,6 @@ func (s *Store) long(path string) bool {
 	return false
 }
 
-func (s *Store) protected(path string) bool { return s.plan.Check(policy.Write, path).Protected }
+func (s *Store) protected(path string) bool { return gitread.Protected(s.plan, path) }
 
 func (s *Store) writable(path string) bool { return gitread.Writable(s.plan, path) }

@@ -1,15 +1,14 @@
 package versions
 
 import (
-	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire/journal"
 )
 
 // Identity tells a file from every other, whatever its name. Born is 0 where the file system does not say.
@@ -26,29 +25,112 @@ func IdentityOf(path string) Identity {
 
 // Writes is what one run changed on the host. A nil Writes means that it could have changed anything.
 type Writes struct {
-	// Paths were made, changed, removed, or moved from or to.
+	// Paths were changed in any way. Those that are true were given content: made, written, linked or moved to.
 	Paths map[string]bool
 	// Trees were moved into place as folders or made as links, so whatever lies below them may be the run's.
 	Trees map[string]bool
-	// Files are those that the run made or changed, each with the name that it last gave it.
+	// Files are those that the run made, changed or moved, each with the name that it last gave it.
 	Files map[Identity]string
+
+	// folders are those above Paths.
+	folders map[string]bool
+	// replaced has the files that the run found at the name of an index.
+	replaced map[string][]Identity
+	// created has the paths of the records whose files the journal has not identified yet.
+	created map[int64]string
+	started int64
+	next    int64
 }
 
-// wroteFile reports whether the file now at a path is known to be one that the run wrote under another name.
-func (w *Writes) wroteFile(path string) bool {
-	if w == nil {
-		return false
+func newWrites(started int64) *Writes {
+	return &Writes{
+		Paths: map[string]bool{}, Trees: map[string]bool{}, Files: map[Identity]string{},
+		folders: map[string]bool{}, replaced: map[string][]Identity{}, created: map[int64]string{}, started: started,
 	}
-	name, wrote := w.Files[IdentityOf(path)]
-	return wrote && name != path
 }
 
-// MayHaveWritten reports whether the run could have had a part in what a path holds.
-func (w *Writes) MayHaveWritten(path string) bool {
-	if w == nil || w.Paths[path] || w.wroteFile(path) {
-		return true
+// read adds what a journal has gained since the last call.
+func (w *Writes) read(dir string) (err error) {
+	reader := journal.NewReader(dir)
+	defer reader.Close()
+	w.next, err = reader.Scan(w.next, func(r *journal.Record) error {
+		if !r.Has(journal.ByPerson) {
+			w.add(r)
+		}
+		return nil
+	})
+	return err
+}
+
+func identityIn(s journal.State) Identity { return Identity{s.Inode, s.Born} }
+
+func (w *Writes) add(r *journal.Record) {
+	if path, waits := w.created[r.Ref]; r.Kind == journal.Left && waits && r.File.Exists() {
+		delete(w.created, r.Ref)
+		// A later record may have moved it already.
+		if _, moved := w.Files[identityIn(r.File)]; !moved || r.File.Born == 0 {
+			w.name(r.File, path)
+		}
 	}
-	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+	if !r.Kind.Changes() {
+		return
+	}
+	w.touch(r.Path, r.Kind != journal.Attr && r.Kind != journal.Remove)
+	if r.From != "" && r.Kind != journal.Link {
+		w.touch(r.From, r.Kind == journal.Exchange)
+	}
+	if r.File.Exists() && strings.HasSuffix(r.Path, "/index") {
+		w.replaced[r.Path] = append(w.replaced[r.Path], identityIn(r.File))
+	}
+	switch r.Kind {
+	case journal.Create:
+		w.created[r.At] = r.Path
+	case journal.Write, journal.Attr:
+		w.name(r.File, r.Path)
+	case journal.Exchange:
+		w.name(r.File, r.From)
+		if r.File.Is(unix.S_IFDIR) {
+			w.Trees[r.From] = true
+		}
+		fallthrough
+	case journal.Move, journal.Link:
+		if w.name(r.Source, r.Path); r.Source.Is(unix.S_IFDIR) {
+			w.Trees[r.Path] = true
+		}
+	}
+	// Without a time of birth, the next file would be taken for the one that had its inode before.
+	if gone := r.Kind == journal.Remove || r.Kind == journal.Move; gone && r.File.Born == 0 && r.File.Links == 1 {
+		delete(w.Files, identityIn(r.File))
+	}
+}
+
+func (w *Writes) name(file journal.State, path string) {
+	if file.Is(unix.S_IFLNK) {
+		w.Trees[path] = true
+	}
+	if file.Exists() && !file.Is(unix.S_IFDIR) {
+		w.Files[identityIn(file)] = path
+	}
+}
+
+func (w *Writes) touch(path string, put bool) {
+	w.Paths[path] = w.Paths[path] || put
+	for dir := filepath.Dir(path); !w.folders[dir]; dir = filepath.Dir(dir) {
+		w.folders[dir] = true
+	}
+}
+
+// Source returns the name under which the run wrote the file that is now at another path.
+func (w *Writes) Source(path string) (name string, wrote bool) {
+	if w == nil || len(w.Files) == 0 {
+		return "", false
+	}
+	name, wrote = w.Files[IdentityOf(path)]
+	return name, wrote && name != path
+}
+
+func (w *Writes) inTree(path string) bool {
+	for dir := filepath.Dir(path); dir != "/" && len(w.Trees) > 0; dir = filepath.Dir(dir) {
 		if w.Trees[dir] {
 			return true
 		}
@@ -56,101 +138,37 @@ func (w *Writes) MayHaveWritten(path string) bool {
 	return false
 }
 
-// Below lists the paths in a folder that the run changed.
-func (w *Writes) Below(dir string) (paths []string) {
-	if w != nil {
-		for path := range w.Paths {
-			if abspath.Within(dir, path) {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
-}
-
-// Authorship tells who put objects into one repository during one run.
-type Authorship struct {
-	git     *gitread.Git
-	objects string
-	started int64
-	writes  *Writes
-	// written and others are the objects that the run stored, and those in packs that others stored meanwhile.
-	written, others map[string]bool
-	// blind is set if the run stored objects that can no longer be named.
-	blind bool
-}
-
-// Authorship lists what the run stored in the repository.
-func (r *Repository) Authorship(writes *Writes) *Authorship {
-	return r.authorship(r.store.start.Time, writes)
-}
-
-func (r *Repository) authorship(started int64, writes *Writes) *Authorship {
-	a := &Authorship{git: r.git, objects: r.CommonDir + "/objects", started: started, writes: writes, written: map[string]bool{}}
-	a.blind = writes.MayHaveWritten(a.objects + "/pack/*")
-	for _, path := range writes.Below(a.objects) {
-		folder, name := filepath.Split(path[len(a.objects):])
-		switch id := strings.Trim(folder, "/") + name; {
-		case gitread.IsObjectID(id):
-			a.written[id] = true
-		case folder == "/pack/" && strings.HasSuffix(name, ".idx") && !strings.HasPrefix(name, ".tmp-"):
-			a.blind = !a.listPack(path, a.written) && gitread.Birth(path) == 0 && writes.made(path) || a.blind
-		case writes.Trees[path]:
-			a.blind = true
-		}
-	}
-	return a
-}
-
-// made reports whether the run put a file of its own at a path, rather than removing or touching one.
-func (w *Writes) made(path string) bool {
-	for _, name := range w.Files {
-		if name == path {
-			return true
-		}
-	}
-	return false
-}
-
-func (a *Authorship) listPack(index string, into map[string]bool) bool {
-	ids, err := a.git.ListPack(index)
-	for _, id := range ids {
-		into[id] = true
-	}
-	return err == nil
-}
-
-// Written are the objects that the run is known to have stored.
-func (a *Authorship) Written() map[string]bool { return a.written }
-
-// Blind reports whether the run may have stored objects that Written lacks.
-func (a *Authorship) Blind() bool { return a.blind }
-
-// ByAnother reports whether an object was stored during the run, and not by it.
-func (a *Authorship) ByAnother(id string) bool {
-	if a.blind || a.written[id] {
-		return false
-	}
-	if loose := fmt.Sprintf("%s/%s/%s", a.objects, id[:2], id[2:]); a.anothers(loose) {
+// Put reports whether the run may have given a path its content.
+func (w *Writes) Put(path string) bool {
+	if w == nil || w.Paths[path] || w.inTree(path) {
 		return true
 	}
-	if a.others == nil {
-		a.others = map[string]bool{}
-		entries, _, _ := gitrepo.List(a.objects+"/pack", gitread.MaxTopEntries)
-		for _, entry := range entries {
-			if path := a.objects + "/pack/" + entry.Name(); strings.HasSuffix(path, ".idx") && a.anothers(path) {
-				a.listPack(path, a.others)
-			}
-		}
-	}
-	return a.others[id]
+	_, wrote := w.Source(path)
+	return wrote
 }
 
-func (a *Authorship) anothers(path string) bool {
-	stamp, _ := gitread.StampOf(path)
-	born := gitread.Birth(path)
-	if born == 0 {
-		born = stamp.Changed
+// MayHaveWritten is Put, and also true of what the run removed or gave another mode or time.
+func (w *Writes) MayHaveWritten(path string) bool {
+	if w == nil {
+		return true
 	}
-	return stamp.Is(unix.S_IFREG) && born >= a.started && !a.writes.MayHaveWritten(path)
+	_, touched := w.Paths[path]
+	return touched || w.Put(path)
+}
+
+// Reaches reports whether the run may have changed a path or anything below it.
+func (w *Writes) Reaches(path string) bool {
+	if w == nil {
+		return true
+	}
+	_, touched := w.Paths[path]
+	return touched || w.folders[path] || w.inTree(path)
+}
+
+// Shares reports whether somebody else is known to have written an index during the run.
+func (w *Writes) Shares(index string) bool {
+	return w != nil && slices.ContainsFunc(append(w.replaced[index], IdentityOf(index)), func(file Identity) bool {
+		_, own := w.Files[file]
+		return !own && file.Born > w.started
+	})
 }
