@@ -95,19 +95,39 @@ func cleanInstall(b *testing.B) []figures.Row {
 	}.in(p)
 }
 
-func coldBuild(b *testing.B) []figures.Row {
-	p := newProject(b)
+// withReadDeny has paddock judge every read. The other sandboxes have no such rule.
+func withReadDeny(p *project) *project {
+	p.Write(".env", "SECRET=1\n")
+	p.Policy(`read.deny = ["**/.env"]`)
+	return p
+}
+
+func coldBuild(b *testing.B) []figures.Row { return build(newProject(b), "Cold go build", 1.1) }
+
+func deniedBuild(b *testing.B) []figures.Row {
+	return build(withReadDeny(newProject(b)), "Cold go build with a read deny", 1.2)
+}
+
+func build(p *project, name string, target float64) []figures.Row {
 	p.Write("go.mod", "module example\n\ngo 1.21\n")
 	p.Write("main.go", "package main\n\nimport \"fmt\"\n\nfunc main() { fmt.Println() }\n")
 	return work{
-		name: "Cold go build", target: 1.1, rounds: 9,
+		name: name, target: target, rounds: 9,
 		script: "GOCACHE=$OUT/cache GOTMPDIR=$OUT go build -buildvcs=false -o $OUT/program .", check: "$OUT/program",
 	}.in(p)
 }
 
 func search(b *testing.B) []figures.Row {
+	return grep(withTree(b), "Search 10,000 files five times", 1.05)
+}
+
+func deniedSearch(b *testing.B) []figures.Row {
+	return grep(withReadDeny(withTree(b)), "Search with a read deny", 3)
+}
+
+func grep(p *project, name string, target float64) []figures.Row {
 	return work{
-		name: "Search 10,000 files five times", target: 1.05, rounds: 7,
+		name: name, target: target, rounds: 7,
 		script: "for i in 1 2 3 4 5; do grep -rl 'line  9999' tree; done >$OUT/found", check: "test $(wc -l <$OUT/found) = 5",
-	}.in(withTree(b))
+	}.in(p)
 }

@@ -43,7 +43,7 @@ func (r *request) judgeHiddenFile(n *node, read, write bool) *refusal {
 	switch {
 	case why == nil && write:
 		r.made.reopened(r, n)
-	case why == nil, !read && (why.decision.Liftable() || r.made.has(&n.stat)):
+	case why == nil, !read && (n.deleted || why.decision.Liftable() || r.made.has(&n.stat)):
 	case write:
 		return &refusal{"write", n.path, why.decision}
 	default:
@@ -72,8 +72,8 @@ func (m *mover) mayMoveHidden(dir int, name, from, to string) (*refusal, error) 
 	if why := m.mayAddHidden(to); why != nil && !carried {
 		return why, nil
 	}
-	// A folder can become a virtual environment later.
-	was, will := m.hiddenName(from), m.hiddenIf(to, func(string) bool { return true })
+	// The folder that it comes to lie in can become a virtual environment later.
+	was, will := m.hiddenIf(from, func(string) bool { return false }), m.hiddenIf(to, func(marker string) bool { return path.Dir(marker) != to })
 	if was == nil && will == nil {
 		return nil, nil
 	}
@@ -82,7 +82,8 @@ func (m *mover) mayMoveHidden(dir int, name, from, to string) (*refusal, error) 
 	if err != nil {
 		return nil, err
 	}
-	readable := was == nil || m.made.owns(n) || n.is(unix.S_IFDIR) && m.made.has(&n.stat)
+	n.path = from
+	readable := was == nil || m.hidden(n) == nil
 	switch {
 	case will == nil && !readable:
 		return was, nil
