@@ -55,12 +55,16 @@ func newHostRules(p *Policy, agentHosts []string) hostRules {
 	}
 	for _, r := range p.Rules {
 		if r.Class == Net {
-			add(r.Pattern, hostRule{list: r.list(), decision: r.decision()})
+			for _, entry := range p.entriesOf(r) {
+				add(entry, hostRule{list: r.list(), decision: r.decision()})
+			}
 		}
 	}
 	for _, r := range p.Exceptions {
 		if r.Class == Net {
-			add(r.Pattern, hostRule{list: r.list(), exception: true})
+			for _, entry := range p.entriesOf(r) {
+				add(entry, hostRule{list: r.list(), exception: true})
+			}
 		}
 	}
 	for _, host := range agentHosts {

@@ -20,11 +20,12 @@ type Operation string
 
 // The operations, with what a Permit's Target is for each.
 const (
-	OpNet   Operation = "net"   // an entry of network.allow
-	OpRead  Operation = "read"  // an absolute path, not a pattern
-	OpWrite Operation = "write" // the same
-	OpPort  Operation = "port"  // a port to publish
-	OpEnv   Operation = "env"   // an entry of env.pass
+	OpNet     Operation = "net"     // an entry of network.allow
+	OpRead    Operation = "read"    // an absolute path, not a pattern
+	OpWrite   Operation = "write"   // the same
+	OpPort    Operation = "port"    // a port to publish
+	OpEnv     Operation = "env"     // an entry of env.pass
+	OpApprove Operation = "approve" // an entry of approve
 )
 
 // Permit is one thing that a person has opened by hand: with a flag, or by answering a question.
@@ -62,6 +63,8 @@ func (p Permit) Clean() (Permit, error) {
 			err = errors.New("name a variable, with letters, digits, _ and *, and export its value before the run")
 			given, _, _ = strings.Cut(given, "=") // the value may be a secret
 		}
+	case OpApprove:
+		err = checkApproval(given)
 	default:
 		return p, fmt.Errorf("%q cannot be allowed; use net, read, write or port", p.Operation)
 	}
@@ -102,6 +105,8 @@ func (p *Policy) permit(layers []*Document, permits []Permit) error {
 		case OpPort:
 			port, _ := strconv.Atoi(permit.Target)
 			p.Network.Publish = union(slices.Clone(p.Network.Publish), []int{port})
+		case OpApprove:
+			p.Approve = union(slices.Clone(p.Approve), []string{permit.Target})
 		case OpEnv:
 			p.Env.Pass = union(slices.Clone(p.Env.Pass), []string{permit.Target})
 		}
@@ -164,7 +169,7 @@ func (p *Plan) Without(permit Permit) (*Plan, bool) {
 	return next, true
 }
 
-// CheckPermit decides the act that a clean permit names. A host with a wildcard is more than one act:
+// CheckPermit decides the act that a clean permit names. A group, or a host with a wildcard, is more than one act:
 // it counts as allowed only if this very permit is in the plan.
 func (p *Plan) CheckPermit(permit Permit) Decision {
 	held := slices.ContainsFunc(p.Permits, func(other Permit) bool {
@@ -175,7 +180,7 @@ func (p *Plan) CheckPermit(permit Permit) Decision {
 		return p.Check(Class(permit.Operation), permit.Target)
 	case OpNet:
 		rule, err := endpoint.ParseRule(permit.Target)
-		if err != nil || strings.Contains(permit.Target, "*") {
+		if err != nil || strings.Contains(permit.Target, "*") || permit.Target == Registries {
 			break
 		}
 		request := Request{Host: rule.Host, Port: cmp.Or(rule.Port, 443)}

@@ -143,6 +143,8 @@ type Policy struct {
 	Agents       AgentFiles `json:"agents,omitzero"`
 	// Permits are the flags and answers whose effect the fields above include.
 	Permits []Permit `json:"permits,omitempty"`
+	// Registries are what "@registries" stands for on this host. Set them before Compile, if NamesRegistries.
+	Registries []Registry `json:"registries,omitempty"`
 	// Team holds each role that says who plays it, or how.
 	Team map[string]Member `json:"team,omitempty"`
 	// Layers is kept when another role may be asked for, or a layer may only narrow.

@@ -29,8 +29,16 @@ type Requests struct {
 	readings     Path
 }
 
-// ParseRule reads "host[:port]" or "METHOD host[:port][/path]".
+// Registries names a group of hosts. No host can be spelt like it, so as a Pattern it matches none.
+const Registries = "@registries"
+
+// ParseRule reads "host[:port]", "METHOD host[:port][/path]" or the name of a group.
 func ParseRule(text string) (Rule, error) {
+	if strings.EqualFold(text, Registries) {
+		return Rule{Pattern: Pattern{Host: Registries}}, nil
+	} else if strings.HasPrefix(text, "@") {
+		return Rule{}, fmt.Errorf("there is no such group of hosts; the only one is %q", Registries)
+	}
 	words := strings.Fields(text)
 	if len(words) < 2 {
 		host, err := Parse(text)

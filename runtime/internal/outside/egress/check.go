@@ -61,10 +61,13 @@ func (p *Proxy) checkAddress(t target, a netip.Addr) policy.Decision {
 	return builtInDenial(rule, fmt.Sprintf("to allow it: network.allow = [%q]", address))
 }
 
-// isOwnEndpoint reports whether the user pointed a base URL at t. Such a
-// gateway or local model is expected to have a private address.
+// isOwnEndpoint reports whether the user pointed a base URL or a package manager at t. Such a
+// gateway, local model or registry is expected to have a private address.
 func (p *Proxy) isOwnEndpoint(t target) bool {
 	if slices.ContainsFunc(p.routes, func(r *keyRoute) bool { return r.custom && r.target.same(t) }) {
+		return true
+	}
+	if registry, ok := p.plan().RegistryAt(t.host, int(t.port)); ok && registry.Chosen {
 		return true
 	}
 	if projectors.IsProviderHost(t.host) {

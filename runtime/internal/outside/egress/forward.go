@@ -22,7 +22,7 @@ func (e exchange) url() *url.URL {
 	return &url.URL{Scheme: e.scheme, Host: host, Path: e.path.Path, RawPath: e.path.RawPath, RawQuery: e.path.RawQuery}
 }
 
-// forward streams a request and its answer. It never follows a redirect.
+// forward streams a request and its answer. It follows no redirect but a registry's.
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, e exchange) {
 	via, err := p.chooseWay(r.Context(), e.scheme, e.target)
 	if err != nil {
@@ -32,6 +32,9 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, e exchange) {
 	searched := e.searched()
 	e.secrets = slices.Concat(e.secrets, loginSecrets(via))
 	var transport http.RoundTripper = p.transports()[way{chained: via != nil, http2: r.ProtoMajor == 2}]
+	if p.isDownload(r, e) {
+		transport = p.fetchingDownloads(transport)
+	}
 	if e.intercept != nil {
 		transport = e.intercept.before(transport)
 	}

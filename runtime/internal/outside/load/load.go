@@ -25,6 +25,8 @@ type Request struct {
 	File      string
 	Documents []*policy.Document
 	Options   policy.Options
+	// Registries, if set, is called for a policy that names them.
+	Registries func() []policy.Registry
 }
 
 // Result is a policy, with the facts about it that only the file system knows.
@@ -51,6 +53,9 @@ func Policy(r Request) (Result, error) {
 	}
 	if err := l.matchWildcards(); err != nil {
 		return Result{}, err
+	}
+	if r.Registries != nil && l.policy.NamesRegistries() {
+		l.policy.Registries = r.Registries()
 	}
 	protected := l.protectedByLinks()
 	return Result{Policy: l.policy, Protected: protected, Links: l.facts.Links, IgnoresCase: l.ignoresCase(), ProjectPolicy: l.projectPolicy}, nil

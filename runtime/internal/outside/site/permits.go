@@ -16,6 +16,7 @@ func (s *Site) Answers() answers.Store { return answers.Open(s.Dirs, s.Project.R
 // notices names the saved answers that no longer hold.
 func (s *Site) RunRequest() (request load.Request, notices []string, err error) {
 	request = s.PolicyRequest()
+	request.Registries = s.Registries
 	permits, moved, err := s.Answers().InForce()
 	for _, permit := range moved {
 		notices = append(notices, fmt.Sprintf("a saved answer is left out, because its path now leads through a link; `paddock deny --save %s` removes it", permit.Words()))
