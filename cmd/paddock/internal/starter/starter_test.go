@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +11,22 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
-func allowedHosts(t *testing.T, text string) (hosts []string) {
+func newProject(t *testing.T, files map[string]string) string {
+	t.Helper()
+	project := t.TempDir()
+	for name, text := range files {
+		path := filepath.Join(project, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return project
+}
+
+func compile(t *testing.T, project, text string) *policy.Plan {
 	t.Helper()
 	doc, err := policy.Parse("paddock.toml", []byte(text))
 	if err != nil {
@@ -20,49 +36,38 @@ func allowedHosts(t *testing.T, text string) (hosts []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, r := range p.Rules {
-		if r.Class == policy.Net {
-			hosts = append(hosts, r.Pattern)
-		}
+	plan, err := policy.Compile(p, policy.Facts{Project: project})
+	if err != nil {
+		t.Fatal(err)
 	}
-	return hosts
+	return plan
 }
 
-func TestHostsComeFromTheUsersSettingsOnly(t *testing.T) {
-	home := t.TempDir()
-	env := map[string]string{"HOME": home, "PATH": home + "/sdk/bin", "PIP_INDEX_URL": "https://me:SECRET@py.example/simple"}
-	for name, text := range map[string]string{
-		".npmrc": "\ufeff; registry=https://old.example\r\nregistry = \"https://npm.example/SECRET/\"\r\n@co:registry=http://localhost/\r\n" +
-			"@x:registry=https://SECRET:12/34@x.example/\r\n//npm.example/:_authToken=SECRET\r\n",
-		"sdk/bin/go":           "",
-		"sdk/go.env":           "GOPROXY=https://default.example,direct\nGOSUMDB=sums.example+SECRET\n",
-		".config/go/env":       "GOPROXY=https://u:SECRET@go.example:8443|mirror.example,direct\n",
-		".config/pip/pip.conf": "[global]\nindex-url = https://unused.example\nextra-index-url =\n  https://a.example/?t=SECRET\n  https://npm.example\n",
-		".cargo/config.toml":   "[source.mine]\nregistry = 'sparse+https://rs.example/'\n[registries.co]\nindex = 'file:///x'\ntoken = 'SECRET'\n",
-		"p/.npmrc":             "registry=https://project.example\n",
-		"p/package.json":       "", "p/go.mod": "", "p/setup.py": "", "p/Cargo.toml": "", "p/.env": "", "p/Makefile": "",
-		"js/package.json": "",
-	} {
-		path := filepath.Join(home, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
+func TestSecretsAreHiddenAndExamplesAreNot(t *testing.T) {
+	const key = "-----BEGIN PRIVATE KEY-----"
+	secret := map[string]string{
+		".env": "", "api/.env.production": "", "tls/server.pem": key, "deploy/id_ed25519": key, "gcp-key.json": `{"private_key": ""}`,
+		"!\"]\nnetwork.shared = true #é.key": key,
+	}
+	open := map[string]string{
+		".env.example": "", "tls/ca.pem": "-----BEGIN CERTIFICATE-----", "testdata/test.key": key, "package.json": "", "keys.json": "{}", "Makefile": "",
+	}
+	all := map[string]string{}
+	for _, files := range []map[string]string{secret, open} {
+		for name, text := range files {
+			all[name] = text
 		}
 	}
-	getenv := func(name string) string { return env[name] }
-	text := Policy(home+"/p", getenv)
-	want := []string{"npm.example", "localhost:80", "go.example:8443", "mirror.example", "sums.example", "py.example", "a.example", "rs.example"}
-	if got := allowedHosts(t, text); !slices.Equal(got, want) || strings.Contains(strings.ToUpper(text), "SECRET") {
-		t.Errorf("got %v in:\n%s", got, text)
+	project := newProject(t, all)
+	text := Look(project, nil).Policy()
+	plan := compile(t, project, text)
+	for name := range all {
+		if _, hidden := secret[name]; plan.Check(policy.Read, filepath.Join(project, name)).Permits() == hidden {
+			t.Errorf("%q: want hidden=%v by:\n%s", name, hidden, text)
+		}
 	}
-	if got := allowedHosts(t, Policy(home+"/js", getenv)); !slices.Equal(got, want[:2]) {
-		t.Errorf("a project with npm alone got %v", got)
-	}
-	env["npm_config_userconfig"] = home + "/p/.npmrc"
-	if text := Policy(home+"/p", getenv); strings.Contains(text, "project.example") {
-		t.Errorf("the project chose a host:\n%s", text)
+	if plan.Network.Shared {
+		t.Errorf("a file's name became a setting:\n%s", text)
 	}
 
 	// Each suggestion works once its comment sign is gone.
@@ -73,7 +78,22 @@ func TestHostsComeFromTheUsersSettingsOnly(t *testing.T) {
 		}
 		lines = append(lines, line)
 	}
-	allowedHosts(t, strings.Join(lines, ""))
+	compile(t, project, strings.Join(lines, ""))
+}
+
+func TestOnlyAcceptedSettingsTakeEffect(t *testing.T) {
+	project := newProject(t, map[string]string{"package.json": "", ".env": ""})
+	s := Look(project, nil)
+	if err := s.Ask(strings.NewReader("what\nNo\n\ny\n"), io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	plan := compile(t, project, s.Policy())
+	if plan.NamesRegistries() || !slices.Equal(plan.Approve, []string{"dependencies"}) || plan.Check(policy.Read, project+"/.env").Permits() {
+		t.Errorf("got:\n%s", s.Policy())
+	}
+	if err := Look(project, nil).Ask(strings.NewReader("y\n"), io.Discard); err == nil {
+		t.Error("silence was taken for a yes")
+	}
 }
 
 func TestCreateReplacesNothing(t *testing.T) {
