@@ -19,8 +19,8 @@ func newTrustCommand() *cobra.Command {
 		Short: "Accept what this project's paddock.toml asks for",
 		Long: `A project's paddock.toml may tighten the sandbox freely. If it widens it (paths
 outside the project, hosts, variables, a looser posture), nothing runs until you
-have read it and run this. Trust covers this project and this exact content, and
-the present targets of granted links that lead out of the project.`,
+have read it and run this. Trust covers this exact content in all work trees
+of the repository, and the present targets of granted links that lead out of the project.`,
 		Example:           "  paddock trust --check\n  paddock trust",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

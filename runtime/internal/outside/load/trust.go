@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
@@ -26,10 +27,12 @@ const (
 
 // record is what a person has accepted for one project.
 type record struct {
-	Version int               `json:"version"`
-	Project string            `json:"project"`
-	SHA256  string            `json:"sha256,omitempty"` // of the project's policy file
-	Links   map[string]string `json:"links,omitempty"`  // granted paths that lead out of the project
+	Version int    `json:"version"`
+	Project string `json:"project"`
+	// Repository is the main work tree, if Project is another.
+	Repository string            `json:"repository,omitempty"`
+	SHA256     string            `json:"sha256,omitempty"` // of the project's policy file
+	Links      map[string]string `json:"links,omitempty"`  // granted paths that lead out of the project
 }
 
 // Review is what in a project needs a person's trust.
@@ -112,7 +115,7 @@ func (r *Review) Trusted() (bool, error) {
 			return false, nil
 		}
 	}
-	return len(r.Widenings) == 0 || stored.SHA256 == r.current.SHA256, nil
+	return len(r.Widenings) == 0 || stored.SHA256 == r.current.SHA256 || r.trustedInFamily(), nil
 }
 
 func (r *Review) refusal() error {
@@ -144,20 +147,29 @@ func (r *Review) Accept() error {
 	if !r.hasFile {
 		accepted.SHA256 = stored.SHA256
 	}
-	text, err := json.MarshalIndent(pathjson.Escaped(accepted), "", "  ")
+	if main := gitrepo.MainWorkTree(accepted.Project); main != accepted.Project {
+		accepted.Repository = main
+	}
+	if err := accepted.write(r.path); err != nil || !r.hasFile {
+		return err
+	}
+	return r.retireOthers()
+}
+
+func (r record) write(path string) error {
+	text, err := json.MarshalIndent(pathjson.Escaped(r), "", "  ")
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(r.path), 0o700); err != nil {
-		return err
-	}
-	return state.WriteFile(r.path, append(text, '\n'), 0o600)
+	return state.WriteFile(path, append(text, '\n'), 0o600)
 }
 
-// Revoke forgets what was trusted for a project.
+// Revoke forgets what was trusted for a project, and for the other work trees of its repository.
 func Revoke(trustDir, project string) error {
-	if err := os.Remove(recordPath(trustDir, project)); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	for _, path := range append(slices.Collect(maps.Keys(family(trustDir, project))), recordPath(trustDir, project)) {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	return nil
 }
