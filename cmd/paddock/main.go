@@ -66,8 +66,8 @@ With no policy the command may change the project, except the files that would
 run code outside the sandbox later. It sees no credentials and reaches no host
 but its own model's.`,
 		Example: `  paddock run -- claude
-  paddock why write package.json
-  paddock doctor`,
+  paddock watch       # in a second terminal, to answer what it is refused
+  paddock diff`,
 		Version:       buildinfo.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -75,9 +75,11 @@ but its own model's.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\n  `%s --help` lists the flags", err, cmd.CommandPath())
 	})
-	for _, verb := range verbs {
-		root.AddCommand(verb())
+	commands := make([]*cobra.Command, len(verbs))
+	for i, verb := range verbs {
+		commands[i] = verb()
 	}
+	addByTask(root, commands)
 	return root
 }
 
