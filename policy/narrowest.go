@@ -10,6 +10,9 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 )
 
+// WriteElsewhere is the remedy for a write that only too wide a grant would allow.
+const WriteElsewhere = "write in the project, $HOME or $TMPDIR instead"
+
 // Narrowest returns the smallest permit under which a read, write or delete of a path would work. There
 // is none if a rule denies the act, or if it would take a system folder or all of HOME. lstat looks at the host.
 func (p *Plan) Narrowest(c Class, name string, lstat func(string) (fs.FileInfo, error)) (Permit, bool) {

@@ -21,7 +21,10 @@ func (p *Plan) Summary() string {
 		"You are running in a paddock sandbox. File and network rules are enforced by the kernel, for every process you start. " +
 		"Command rules are advisory: guard rails in the agent, not a kernel boundary. " +
 		"A refusal is deliberate, so do not retry it another way; say what you need. " +
-		"`paddock why read|write|delete|net|run TARGET` names the deciding rule.\n\n")
+		"`paddock why read|write|delete|net|run|env TARGET` names the deciding rule. " +
+		when(!p.Host.Container, "Where no rule decides, the person can widen this sandbox while it runs: ask them to run "+
+			"`paddock allow net HOST`, `paddock allow read PATH`, `paddock allow write PATH` or `paddock allow port PORT` in another terminal, "+
+			"or to answer in `paddock watch`. Then try again. You cannot run these yourself.") + "\n\n")
 	s.item("Posture", []string{string(p.Posture)})
 	if p.Role != "" {
 		s.item("Your role", []string{p.Role})
@@ -80,7 +83,7 @@ func (p *Plan) summariseProtected(s *summary) {
 		s.WriteString("To change one, pipe its whole new content to `paddock propose PATH`, and tell the person to review it with `paddock proposals list`. " +
 			"git cannot rewrite them either, so leave a switch, merge, pull or stash that touches one to the person.")
 	default:
-		s.WriteString("What you write to one, or pipe to `paddock propose PATH`, becomes a proposal: tell the person to review it with `paddock proposals list`. " +
+		s.WriteString("What you write to one, or pipe to `paddock propose PATH`, becomes a proposal: tell the person to review it with `paddock watch` or `paddock questions`. " +
 			"git can check out the person's own versions, and set tracking and identity. " +
 			"A package.json below the root can be edited, except for the scripts that run by themselves." +
 			when(len(p.Approve) > 0, " You may add, remove and re-version plain registry dependencies."))

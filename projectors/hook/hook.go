@@ -55,6 +55,8 @@ type Verdict struct {
 	Rule, Reason string
 	// Remedy says in short how a refused call could be allowed or avoided, if that is known.
 	Remedy string
+	// Wanted are the paths that the call names and that the person could open.
+	Wanted []policy.Permit
 
 	approves  bool // the agent's own prompt is waived
 	event     string
@@ -77,6 +79,7 @@ func Decide(payload io.Reader, c Config) Verdict {
 	}
 	found := j.Judge(call)
 	verdict.Action, verdict.Role, verdict.Rule = found.Action, j.Role(), found.Rule
+	verdict.Wanted = j.Wanted
 	who := "this run"
 	if verdict.Role != "" {
 		who = fmt.Sprintf("role %q", verdict.Role)

@@ -80,9 +80,12 @@ func (a Answer) Text() string { return denial.Answer(a).Text() }
 // Event is one thing that happened to a sandbox's questions.
 type Event struct {
 	// Type is "question", "answer", "withdrawn" for a question that needs no answer any more, or "end" for the run.
+	// [Watch] also gives "start" and "change".
 	Type     string    `json:"type"`
+	Sandbox  string    `json:"sandbox"`
 	Question *Question `json:"question,omitempty"`
 	Answer   *Answer   `json:"answer,omitempty"`
+	Change   *Touch    `json:"change,omitempty"`
 }
 
 func newQuestion(q questions.Question) Question { return Question(q) }
@@ -94,7 +97,10 @@ func publicEvents(ctx context.Context, from <-chan questions.Event) <-chan Event
 		defer close(events)
 		for event := range from {
 			select {
-			case events <- Event{Type: event.Type, Question: (*Question)(event.Question), Answer: (*Answer)(event.Answer)}:
+			case events <- Event{
+				Type: event.Type, Sandbox: event.Sandbox,
+				Question: (*Question)(event.Question), Answer: (*Answer)(event.Answer), Change: (*Touch)(event.Change),
+			}:
 			case <-ctx.Done():
 				return
 			}

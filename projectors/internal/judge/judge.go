@@ -44,6 +44,8 @@ type Judge struct {
 	// reserved are the instruction files, when the run may edit them and the caller may not.
 	reserved []string
 	budget   int
+	// Wanted are the paths that the call names and that the run lacks only for want of a rule.
+	Wanted []policy.Permit
 }
 
 // A Finding is the answer for one effect.

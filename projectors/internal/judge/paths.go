@@ -33,6 +33,11 @@ func (j *Judge) check(kind shell.Kind, real string) Finding {
 	default:
 		found = Finding{j.plan.Check(policy.Write, real), "write " + j.show(real)}
 	}
+	if found.Liftable() && kind == shell.Delete {
+		j.want(policy.Delete, policy.OpWrite, real, path.Dir(real))
+	} else if found.Liftable() {
+		j.want(policy.Write, policy.OpWrite, real, real)
+	}
 	switch {
 	case found.Action == policy.Allow, found.Rule == NoRule && (found.Permits() || j.isScratch(real)):
 		return pass()
@@ -41,6 +46,15 @@ func (j *Judge) check(kind shell.Kind, real string) Finding {
 		found.Remedy = "leave this to an agent that may write there (" + found.Remedy + ")"
 	}
 	return found
+}
+
+// want notes a path that the person could open. What only a subagent's role lacks is not theirs to lift.
+func (j *Judge) want(class policy.Class, operation policy.Operation, real, target string) {
+	const most = 8
+	permit := policy.Permit{Operation: operation, Target: target}
+	if j.Fenced && len(j.Wanted) < most && !slices.Contains(j.Wanted, permit) && !j.isScratch(real) && j.Run.Check(class, real).Liftable() {
+		j.Wanted = append(j.Wanted, permit)
+	}
 }
 
 // isScratch reports what a sandbox would have given the agent as its own: devices,
@@ -149,6 +163,7 @@ func (j *Judge) read(e shell.Effect) Finding {
 	if !ok {
 		return pass()
 	}
+	j.want(policy.Read, policy.OpRead, real, real)
 	if d := j.plan.Check(policy.Read, real); !d.Permits() && j.refusesRead(d, real) && j.Tree.Exists(real) &&
 		(!j.Tree.IsDir(real) || !j.plan.ReadableBelow(real)) {
 		return Finding{d, "read " + j.show(real)}

@@ -20,12 +20,20 @@ type Answer struct {
 	Target  string       `json:"target"` // as it was judged: a real path, host:port, a request or a command
 	Allowed bool         `json:"allowed"`
 	policy.Decision
+	// Ask is the command with which the person can allow it.
+	Ask    string `json:"ask,omitempty"`
+	inside bool
 }
 
 func (a Answer) String() string {
 	text := fmt.Sprintf("%s: %s %s\n  %s\n", a.Action, a.Class, printable.Text(a.Target), a.Rule)
 	if a.Remedy != "" {
 		text += "  " + a.Remedy + "\n"
+	}
+	if a.Ask != "" && a.inside {
+		text += "  ask the person to run, outside the sandbox: " + a.Ask + "\n"
+	} else if a.Ask != "" {
+		text += "  or run: " + a.Ask + "\n"
 	}
 	return text
 }
@@ -42,7 +50,7 @@ func Why(plan *policy.Plan, act string, words []string) (Answer, error) {
 	case policy.Run:
 		a.Target, a.Decision, err = whyRun(plan, words)
 	default:
-		err = fmt.Errorf("%q is not an act; use read, write, delete, net or run", act)
+		err = fmt.Errorf("%q is not an act; use read, write, delete, net, run or env", act)
 	}
 	if err == nil && len(words) > 1 && a.Class != policy.Run && a.Class != policy.Net {
 		err = errors.New("name one target, in quotes if it has spaces")

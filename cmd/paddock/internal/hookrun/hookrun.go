@@ -2,6 +2,7 @@
 package hookrun
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,7 @@ func Run(payload io.Reader, dir string, cfg sandbox.Config) hook.Verdict {
 	if err != nil {
 		return Failure(err)
 	}
+	var read bytes.Buffer
 	events := make(chan hook.Event, 1)
 	verdict := guarded(hookPatience, func() hook.Verdict {
 		event := hook.ReadEvent(payload)
@@ -42,17 +44,21 @@ func Run(payload io.Reader, dir string, cfg sandbox.Config) hook.Verdict {
 		if observe(enclosure, event) {
 			return hook.Verdict{Action: policy.Allow}
 		}
-		config := hook.Config{Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: cfg.Agent, Event: event.Name, Fenced: enclosure != nil}
-		if enclosure != nil {
-			config.Plan = enclosure.Plan()
-		} else if config.Plan, err = sandbox.Plan(cfg); err != nil {
-			return Failure(err)
-		}
-		return hook.Decide(event.Payload, config)
+		event.Payload = io.TeeReader(event.Payload, &read)
+		return decide(enclosure, event, cfg)
 	})
 	var event hook.Event
 	if len(events) > 0 {
 		event = <-events
+	}
+	if event.Name != hook.AboutToAsk && askPerson(enclosure, cfg.Agent, verdict) {
+		verdict = guarded(hookPatience, func() hook.Verdict {
+			widened, err := sandbox.Inside(dir)
+			if err != nil {
+				return Failure(err)
+			}
+			return decide(widened, hook.Event{Name: event.Name, Payload: &read}, cfg)
+		})
 	}
 	if enclosure == nil || verdict.Action == policy.Allow && verdict.Tool == "" || event.Name == hook.AboutToAsk {
 		return verdict
@@ -71,6 +77,17 @@ func Run(payload io.Reader, dir string, cfg sandbox.Config) hook.Verdict {
 		}
 		return verdict
 	})
+}
+
+func decide(enclosure *sandbox.Enclosure, event hook.Event, cfg sandbox.Config) hook.Verdict {
+	config := hook.Config{Files: dirfs.Dir("/"), Home: os.Getenv("HOME"), Temp: os.TempDir(), Agent: cfg.Agent, Event: event.Name, Fenced: enclosure != nil}
+	var err error
+	if enclosure != nil {
+		config.Plan = enclosure.Plan()
+	} else if config.Plan, err = sandbox.Plan(cfg); err != nil {
+		return Failure(err)
+	}
+	return hook.Decide(event.Payload, config)
 }
 
 // observe deals with the events that need no verdict, and reports whether this is one.

@@ -16,6 +16,9 @@ func Harmless(plan *policy.Plan, op, target string) bool {
 	case "socket":
 		// libc and logging libraries try these, and have their own way on.
 		return abspath.WithinAny([]string{"/run/nscd", "/var/run/nscd", "/run/systemd", "/run/dbus", "/dev/log", "/var/lib/sss"}, target)
+	case string(policy.Net):
+		// Every npm install asks for an audit, which a registry that is open only for downloads refuses.
+		return strings.HasPrefix(target, "POST ") && strings.Contains(target, "/-/npm/v1/security/")
 	case string(policy.Write), string(policy.Delete):
 		parts := strings.Split(target, "/")
 		// Python, fontconfig and the JVM cache beside what they load, if they can.

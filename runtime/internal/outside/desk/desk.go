@@ -79,6 +79,7 @@ func (d *Desk) Questions(ctx context.Context) ([]questions.Question, error) {
 	list, err := d.liveQuestions(ctx)
 	if d.here != nil && d.cfg.Name == "" {
 		left, failure := d.left(d.here.Project)
+		left = slices.DeleteFunc(left, func(q questions.Question) bool { return slices.ContainsFunc(list, q.Repeats) })
 		list, err = append(list, left...), errors.Join(err, failure)
 	}
 	// A run that is just ending has its questions in both places.

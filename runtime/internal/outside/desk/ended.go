@@ -21,7 +21,7 @@ func (d *Desk) left(project state.Project) ([]questions.Question, error) {
 	var open []questions.Question
 	for _, q := range stored {
 		// A later run asks again for what it still needs.
-		if slices.ContainsFunc(d.running, func(r state.Record) bool { return r.Project == q.Project && r.Started.After(q.Ended) }) {
+		if q.Proposal == "" && slices.ContainsFunc(d.running, func(r state.Record) bool { return r.Project == q.Project && r.Started.After(q.Ended) }) {
 			continue
 		}
 		if q.Proposal != "" {

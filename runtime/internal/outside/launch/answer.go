@@ -83,8 +83,7 @@ func (r *Run) subjectOf(reply questions.Reply) (questions.Ask, error) {
 	}
 	for _, ask := range waiting {
 		q := ask.Question
-		same := q.Target == permit.Target || q.Proposal != "" && filepath.Join(q.Project, q.Target) == permit.Target
-		if same && q.Operation == reply.Operation && (ask.Allow == nil || !reply.Allow) {
+		if q.Target == permit.Target && q.Operation == reply.Operation && (ask.Allow == nil || !reply.Allow) {
 			return ask, nil
 		}
 	}
@@ -131,6 +130,11 @@ func (r *Run) allow(ctx context.Context, ask questions.Ask, save bool, answer *d
 func (r *Run) widen(ctx context.Context, permit policy.Permit) (note string, err error) {
 	permit.Source = liveSource
 	plan := r.Plan()
+	if permit.Target == policy.Registries && !plan.NamesRegistries() {
+		informed := *plan
+		informed.Registries = r.draft.Site.Registries()
+		plan = &informed
+	}
 	next, err := answers.Widen(plan, permit)
 	if err != nil {
 		return "", err

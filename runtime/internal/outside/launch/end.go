@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -119,7 +120,7 @@ func (r *Run) recordEnd(outcome *Outcome) (failure error) {
 func (r *Run) explain(outcome *Outcome) {
 	stderr := r.streams.Files[2]
 	if !r.draft.Site.Config.Quiet {
-		fmt.Fprint(stderr, denial.Digest(outcome.Denials, outcome.DenialsOmitted, r.draft.Site.Project.Root))
+		fmt.Fprint(stderr, denial.Digest(denial.Causes(r.Plan(), outcome.Denials, outcome.Answers, os.Lstat), outcome.DenialsOmitted, r.draft.Site.Project.Root))
 		fmt.Fprint(stderr, r.account(outcome))
 		fmt.Fprint(stderr, questions.Digest(outcome.Questions))
 	}

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"net/http"
+	"os"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
@@ -18,7 +19,8 @@ func (r *Run) openLog(context.Context) error {
 	r.onRelease(r.log.Close)
 	r.onEvents(func(events *wire.Events) {
 		for _, refusal := range events.Denials {
-			r.log.Add(denial.Event{Op: refusal.Op, Target: refusal.Target, Decision: refusal.Decision, Count: int64(refusal.Count)})
+			decision := denial.WithRemedy(r.Plan(), refusal.Op, refusal.Target, refusal.Decision, os.Lstat)
+			r.log.Add(denial.Event{Op: refusal.Op, Target: refusal.Target, Decision: decision, Count: int64(refusal.Count)})
 		}
 	})
 	return nil

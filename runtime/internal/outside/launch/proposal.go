@@ -32,6 +32,7 @@ func (r *Run) servePropose(w http.ResponseWriter, request *http.Request) {
 		control.Fail(w, http.StatusBadRequest, err)
 		return
 	}
+	r.askForProposal(request.Context(), p, "paddock propose", false)
 	control.Answer(w, p.ID)
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/answers"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
@@ -24,6 +25,7 @@ func init() {
 	route(owner|observers, "GET "+live.RouteQuestions, personOnly((*Run).serveQuestions))
 	route(owner|observers, "POST "+live.RouteAnswer, personOnly((*Run).serveAnswer))
 	route(owner|observers, "GET "+live.RouteEvents, personOnly((*Run).serveEvents))
+	route(insiders, "POST "+live.RouteName, func(r *Run, w http.ResponseWriter, _ *http.Request) { control.Answer(w, r.Name()) })
 }
 
 // asking is a run's questions and their answers. A container has none: its operator's policy is the last word.
@@ -48,7 +50,8 @@ func (r *Run) openQuestions(context.Context) error {
 	s, notifier := r.draft.Site, desktop.New(r.draft.Site.Env)
 	r.asking.board = questions.New(questions.Config{
 		Sandbox: r.draft.Name, Project: s.Project.Root, Patience: questions.Patience,
-		Number: func() (int, error) { return questions.NextNumber(s.Dirs) },
+		Number:   func() (int, error) { return questions.NextNumber(s.Dirs) },
+		Expected: func() bool { return questions.Announced(s.Dirs) },
 		Unseen: func(q questions.Question) {
 			if q.Operation != string(policy.OpPort) { // found only because the person is listing questions
 				notifier.Notify("paddock: "+q.Sandbox+" has a question", questions.Field(q.Operation)+" "+q.ShownTarget()+"\nAnswer with: paddock watch")
@@ -57,6 +60,7 @@ func (r *Run) openQuestions(context.Context) error {
 	})
 	r.onRelease(notifier.Close)
 	r.onEvents(r.askForPaths)
+	r.hooks.proposed = append(r.hooks.proposed, r.askForProposal)
 	r.onEnd(func(outcome *Outcome) {
 		r.asking.answering.Lock()
 		defer r.asking.answering.Unlock()
@@ -91,9 +95,17 @@ func (r *Run) postPermit(permit policy.Permit, program, reason string, count int
 	if err != nil || moot() {
 		return nil
 	}
-	return r.post(questions.Ask{Moot: moot, Question: questions.Question{
+	return r.post(questions.Ask{Moot: func() bool { return moot() || r.asksForMore(permit) }, Question: questions.Question{
 		Operation: string(permit.Operation), Target: permit.Target, Program: program, Reason: reason, Count: int64(count), Keeps: permit,
 	}})
+}
+
+// asksForMore reports whether a question waits for a folder of the project that holds this path.
+func (r *Run) asksForMore(permit policy.Permit) bool {
+	return slices.ContainsFunc(r.asking.board.Waiting(), func(ask questions.Ask) bool {
+		wider := ask.Question.Keeps
+		return permit.IsPath() && wider.Target != permit.Target && answers.Covers(wider, permit) && abspath.Within(ask.Question.Project, wider.Target)
+	})
 }
 
 func (r *Run) isDeferred(permit policy.Permit) bool {

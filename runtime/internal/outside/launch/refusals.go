@@ -30,7 +30,7 @@ func init() { route(insiders, "POST "+live.RouteWant, (*Run).serveWant) }
 // askForHost reports whether the person lifted a refusal of the proxy's while it waited.
 func (r *Run) askForHost(ctx context.Context, refusal egress.Refusal) (lifted bool) {
 	target, ok := refusal.Decision.WantedHost()
-	if !ok || r.asking.board == nil {
+	if !ok || r.asking.board == nil || denial.Harmless(r.Plan(), string(policy.Net), refusal.Target) {
 		return false
 	}
 	// The remedy leaves out the web's ports. The question is about this one port.
@@ -70,7 +70,30 @@ func (r *Run) askForPath(class policy.Class, path, program string, count int) *q
 	if class == policy.Read && !abspath.Within(plan.Project, permit.Target) {
 		permit = readingPlace(plan, permit)
 	}
-	return r.postPermit(permit, program, "no rule", count)
+	return r.postPermit(r.amongWaiting(permit), program, "no rule", count)
+}
+
+// amongWaiting folds a path into the questions that wait: into one for a folder above it, or with
+// those for its neighbours into one for their folder.
+func (r *Run) amongWaiting(permit policy.Permit) policy.Permit {
+	const mostNeighbours = 2
+	if r.asking.board == nil {
+		return permit
+	}
+	folder, neighbours := policy.Permit{Operation: permit.Operation, Target: filepath.Dir(permit.Target)}, 0
+	for _, ask := range r.asking.board.Waiting() {
+		switch held := ask.Question.Keeps; {
+		case held.Operation != permit.Operation:
+		case abspath.Within(held.Target, permit.Target):
+			return held
+		case filepath.Dir(held.Target) == folder.Target:
+			neighbours++
+		}
+	}
+	if neighbours >= mostNeighbours && abspath.Within(r.Plan().Project, folder.Target) {
+		return folder
+	}
+	return permit
 }
 
 // readingPlace is the repository or else the folder of a file, since nobody reads just one of them.

@@ -20,7 +20,8 @@ const (
 	RouteQuestions = "/v1/questions"
 	RouteAnswer    = "/v1/answer"
 	RouteEvents    = "/v1/events"
-	// RouteWant is only on the socket inside.
+	// These are only on the socket inside.
+	RouteName = "/internal/name"
 	RouteWant = "/internal/want"
 )
 

@@ -23,6 +23,8 @@ const (
 	maxText       = 200
 	// A watcher that is this many events behind is dropped.
 	maxBacklog = 256
+	// arrival is how long a watcher of all sandboxes gets to find this one. One that is suspended costs that once.
+	arrival = 5 * time.Second
 )
 
 // Ask is a refusal that a person may lift.
@@ -43,7 +45,9 @@ type Config struct {
 	// Number returns a number that no other question of this user has had.
 	Number func() (int, error)
 	// Unseen is told of each new question that nobody is watching. It must not block.
-	Unseen   func(Question)
+	Unseen func(Question)
+	// Expected reports that someone watches all sandboxes, and so is about to find this one.
+	Expected func() bool
 	Patience time.Duration
 }
 
@@ -59,6 +63,9 @@ type Board struct {
 	closed     bool
 	// unwatched is closed when the last watcher leaves.
 	unwatched chan struct{}
+	// found is closed when the first watcher comes, and expectedBy is when the board stops waiting for one.
+	found      chan struct{}
+	expectedBy time.Time
 }
 
 // subject is what makes two refusals the same question.
@@ -82,7 +89,7 @@ type Entry struct {
 
 // New touches nothing until there is a question.
 func New(config Config) *Board {
-	return &Board{config: config, refused: map[subject]bool{}, watchers: map[chan Event]bool{}}
+	return &Board{config: config, refused: map[subject]bool{}, watchers: map[chan Event]bool{}, found: make(chan struct{})}
 }
 
 // Post asks a question, or counts a repeat of it. Other content for the same target replaces the
@@ -122,7 +129,7 @@ func (b *Board) Post(ask Ask) *Entry {
 	e := &Entry{board: b, ask: ask, subject: about, settled: make(chan struct{})}
 	b.waiting = append(b.waiting, e)
 	b.publish(Event{Type: Asked, Question: new(*q)})
-	if len(b.watchers) == 0 {
+	if len(b.watchers) == 0 && !b.config.Expected() {
 		b.config.Unseen(*q)
 	}
 	return e
@@ -142,6 +149,7 @@ func (e *Entry) Wait(ctx context.Context) (lifted bool) {
 		return false
 	}
 	b := e.board
+	b.awaitWatcher(ctx)
 	b.mutex.Lock()
 	watched, unwatched, q := len(b.watchers) > 0, b.unwatched, &e.ask.Question
 	if watched && q.WaitsUntil.IsZero() {
@@ -160,6 +168,20 @@ func (e *Entry) Wait(ctx context.Context) (lifted bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return e.lifted
+}
+
+func (b *Board) awaitWatcher(ctx context.Context) {
+	b.mutex.Lock()
+	if b.expectedBy.IsZero() && b.config.Expected() {
+		b.expectedBy = time.Now().Add(arrival)
+	}
+	deadline := b.expectedBy
+	b.mutex.Unlock()
+	select {
+	case <-b.found:
+	case <-time.After(time.Until(deadline)):
+	case <-ctx.Done():
+	}
 }
 
 // Waiting returns the open questions, oldest first.
@@ -221,12 +243,15 @@ func (b *Board) Watch() (events <-chan Event, stop func()) {
 	defer b.mutex.Unlock()
 	queue := make(chan Event, len(b.waiting)+maxBacklog)
 	if b.closed {
-		queue <- Event{Type: End}
+		queue <- Event{Type: End, Sandbox: b.config.Sandbox}
 		close(queue)
 		return queue, func() {}
 	}
 	for _, e := range b.waiting {
-		queue <- Event{Type: Asked, Question: new(e.ask.Question)}
+		queue <- Event{Type: Asked, Sandbox: b.config.Sandbox, Question: new(e.ask.Question)}
+	}
+	if b.unwatched == nil {
+		close(b.found)
 	}
 	if len(b.watchers) == 0 {
 		b.unwatched = make(chan struct{})
@@ -240,6 +265,7 @@ func (b *Board) Watch() (events <-chan Event, stop func()) {
 }
 
 func (b *Board) publish(event Event) {
+	event.Sandbox = b.config.Sandbox
 	for queue := range b.watchers {
 		select {
 		case queue <- event:

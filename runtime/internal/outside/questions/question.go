@@ -48,18 +48,35 @@ const (
 	Answered  = "answer"
 	Withdrawn = "withdrawn"
 	End       = "end"
+	// These come only from the desk.
+	Start   = "start"
+	Changed = "change"
 )
 
 // Event is sandbox.Event, which documents the fields.
 type Event struct {
 	Type     string         `json:"type"`
+	Sandbox  string         `json:"sandbox"`
 	Question *Question      `json:"question,omitempty"`
 	Answer   *denial.Answer `json:"answer,omitempty"`
+	Change   *Change        `json:"change,omitempty"`
+}
+
+// Change is sandbox.Touch, which documents the fields.
+type Change struct {
+	Time time.Time `json:"time"`
+	Verb string    `json:"verb"`
+	Path string    `json:"path"`
 }
 
 // Unknown is the error for a number that no waiting question has.
 func Unknown(id int) error {
 	return fmt.Errorf("no question %d is waiting; it may have been answered or replaced, and `paddock questions` lists those that are", id)
+}
+
+// Repeats reports whether two questions of one project ask for the same.
+func (q Question) Repeats(other Question) bool {
+	return q.Project == other.Project && q.Operation == other.Operation && q.Target == other.Target && q.Keeps == other.Keeps
 }
 
 // Command is what the person runs to say yes.

@@ -79,13 +79,15 @@ func LeftAnywhere(dirs state.Dirs) (all []Question, err error) {
 }
 
 // Leave keeps the open questions of a run that began at started. Those of runs that had ended by then
-// go: if they still mattered, this run asked them again.
+// go: if they still mattered, this run asked them again. A proposal's stays, as its content does.
 func Leave(project state.Project, started time.Time, open []Question) error {
 	if _, err := os.Lstat(filepath.Join(project.Dir, leftFile)); err != nil && len(open) == 0 {
 		return nil //nolint:nilerr // There is nothing to keep or to drop.
 	}
 	return changeLeft(project, func(left []Question) []Question {
-		left = append(slices.DeleteFunc(left, func(q Question) bool { return q.Ended.Before(started) }), open...)
+		left = append(slices.DeleteFunc(left, func(q Question) bool {
+			return q.Proposal == "" && q.Ended.Before(started) || slices.ContainsFunc(open, q.Repeats)
+		}), open...)
 		for i := range left {
 			left[i].Diff = "" // the proposal has it
 		}

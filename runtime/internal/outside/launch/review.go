@@ -1,0 +1,31 @@
+package launch
+
+import (
+	"context"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/questions"
+)
+
+// askForProposal makes a question of a proposal, and reports whether it was applied while the writer waited.
+func (r *Run) askForProposal(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool) {
+	store := proposal.Open(r.draft.Site.Project.Proposals())
+	diff, obstacle := p.Review()
+	if obstacle != "" {
+		return false // the diff is not of the change that a yes would make
+	}
+	q := questions.Question{Operation: string(policy.OpWrite), Target: p.Target(), Program: program, Proposal: p.ID, Diff: diff}
+	var dependencies bool
+	if q.Reason, dependencies = p.Summary(); dependencies {
+		q.Keeps = policy.Permit{Operation: policy.OpApprove, Target: "dependencies"}
+	}
+	entry := r.post(questions.Ask{
+		Question: q,
+		Allow:    func(context.Context) (string, error) { _, err := store.Apply(p.ID); return "", err },
+		Deny:     func() error { return store.Drop(p.ID) },
+		Moot:     func() bool { _, err := store.Get(p.ID); return err != nil },
+	})
+	// A question also ends when its proposal is dropped or replaced, so only the file can tell.
+	return mayWait && entry.Wait(ctx) && p.Landed()
+}
