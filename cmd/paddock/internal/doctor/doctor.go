@@ -129,6 +129,7 @@ func (f *Findings) Print(out io.Writer) error {
 	}
 	row("seccomp", either(host.Seccomp, "yes", "no"))
 	row("write broker", either(host.Broker, "yes", "no"), host.BrokerCause)
+	row("undo", either(host.Broker, "yes", "no"), either(host.Broker, "", "there is no undo, as the journal needs the write broker"))
 	fmt.Fprintln(table, "\nProtections")
 	for _, protection := range f.Protections {
 		row(protection.Name, string(protection.State), protection.Layer, protection.Cause, protection.Remedy)

@@ -262,13 +262,13 @@ func (v *view) asBefore(s *slot, disk *journal.State) bool {
 
 // sameAttributes compares the owner and the extended attributes, where the run may have changed them.
 func (v *view) sameAttributes(s *slot, original, disk *journal.State) bool {
-	if !s.base.altered || original.ID != disk.ID || original.Changed == disk.Changed {
+	if original.ID == disk.ID && (!s.base.altered || original.Changed == disk.Changed) {
 		return true
 	}
 	if uid, gid := ownerToSet(original, disk); uid >= 0 || gid >= 0 {
 		return false
 	}
-	want, _ := v.log.Xattrs(original)
+	want, _ := v.originalXattrs(s.base)
 	same := true
 	_ = v.tree.handle(s, func(fd int) error {
 		same = maps.Equal(want, journal.ReadXattrs(fd))

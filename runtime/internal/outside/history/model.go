@@ -30,7 +30,7 @@ type model struct {
 	// moved has the time at which each folder first moved.
 	moved map[*thing]int64
 	// unrecorded describes what was found on disk in a folder that moved.
-	unrecorded map[*thing]*journal.State
+	unrecorded map[*thing]*sighting
 	// The folder of the last record, as the next is likely in the same.
 	lastPath   string
 	lastFolder *slot
@@ -69,13 +69,19 @@ type thing struct {
 	doubtful bool
 }
 
+// sighting describes a thing that no record does.
+type sighting struct {
+	journal.State
+	xattrs journal.Xattrs
+}
+
 var errTooMany = errors.New("too many changes")
 
 // newModel starts at a checkpoint. The caller closes it.
 func newModel(r *Run, from Checkpoint) *model {
 	m := &model{
 		run: r, log: journal.NewReader(r.Dir), next: from.at, since: from.Time.UnixNano(), last: from.Time.UnixNano(), root: &slot{known: true},
-		open: map[int64]*thing{}, shared: map[journal.ID]*thing{}, moved: map[*thing]int64{}, unrecorded: map[*thing]*journal.State{},
+		open: map[int64]*thing{}, shared: map[journal.ID]*thing{}, moved: map[*thing]int64{}, unrecorded: map[*thing]*sighting{},
 	}
 	m.root.base = &thing{home: m.root, folder: true}
 	m.root.now = m.root.base
@@ -406,11 +412,31 @@ func (m *model) original(t *thing) journal.State {
 	case t.first > 0:
 		return m.record(t.first).File
 	case m.unrecorded[t] != nil:
-		return *m.unrecorded[t]
+		return m.unrecorded[t].State
 	case t.folder:
 		return journal.State{Mode: unix.S_IFDIR}
 	}
 	return journal.State{Mode: unix.S_IFREG}
+}
+
+// originalXattrs are a thing's extended attributes at the start.
+func (m *model) originalXattrs(t *thing) (journal.Xattrs, error) {
+	if t != nil && t.first == 0 && m.unrecorded[t] != nil {
+		return m.unrecorded[t].xattrs, nil
+	}
+	if t != nil && t.first != 0 && t.first == t.kept {
+		// A file that was kept as a link has them still.
+		if kept := m.record(t.kept); kept.Content.How == journal.Linked {
+			fd, err := unix.Open(m.log.KeptPath(&kept), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+			if err != nil {
+				return nil, err
+			}
+			defer unix.Close(fd)
+			return journal.ReadXattrs(fd), nil
+		}
+	}
+	original := m.original(t)
+	return m.log.Xattrs(&original)
 }
 
 // expected describes a thing as the run left it.

@@ -82,5 +82,10 @@ func (v *view) hunks(f *placed, from, to string, room int64) string {
 			f.Deletions++
 		}
 	}
-	return printable.Lines(hunks)
+	// A carriage return is harmless at the end of a line, where it is part of many files.
+	lines := strings.Split(hunks, "\r\n")
+	for i, line := range lines {
+		lines[i] = printable.Lines(line)
+	}
+	return strings.Join(lines, "\r\n")
 }

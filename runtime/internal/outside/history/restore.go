@@ -159,7 +159,7 @@ func (r *restorer) restore(s *slot) error {
 		return err
 	}
 	original, kept := r.original(s.base), r.record(s.base.kept)
-	xattrs, err := r.log.Xattrs(&original)
+	xattrs, err := r.originalXattrs(s.base)
 	if err != nil {
 		return err
 	}
@@ -248,10 +248,10 @@ func (r *restorer) draft(dir int, s *slot, original *journal.State, kept *journa
 		return nil, setAttributesAt(dir, name, original)
 	}
 	if kept.Content.How == journal.Linked && s.base.first == kept.At || s.base.first == 0 && source.file != nil {
-		// The file itself is at hand, and knows these better than a record made in a user namespace.
+		// The file itself is at hand, and knows its owner better than a record made in a user namespace.
 		fd := int(source.file.Fd())
 		if state, err := journal.Stat(fd, ""); err == nil && state.ID == original.ID {
-			xattrs, original.UID, original.GID = journal.ReadXattrs(fd), state.UID, state.GID
+			original.UID, original.GID = state.UID, state.GID
 		}
 	}
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
@@ -363,7 +363,7 @@ func (r *restorer) finishFolders() error {
 	r.tree.unlock = nil
 	for _, s := range folders {
 		original := r.original(s.base)
-		xattrs, err := r.log.Xattrs(&original)
+		xattrs, err := r.originalXattrs(s.base)
 		switch disk, _ := r.tree.stat(s); {
 		case err != nil || !disk.Is(unix.S_IFDIR):
 		case planned[s] && original.Inode != 0:

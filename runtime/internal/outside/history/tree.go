@@ -135,7 +135,9 @@ func (m *model) expand(t *tree) (strays []*slot, err error) {
 			if !kid.known {
 				m.found(kid, &thing{folder: state.Is(unix.S_IFDIR)})
 			}
-			m.unrecorded[kid.now], kid.now.doubtful = &state, state.Changed > moved
+			seen := &sighting{State: state}
+			_ = t.handle(kid, func(fd int) error { seen.xattrs = journal.ReadXattrs(fd); return nil })
+			m.unrecorded[kid.now], kid.now.doubtful = seen, state.Changed > moved
 		}
 		if m.limit > 0 && m.slots > m.limit {
 			err = errTooMany
