@@ -68,6 +68,9 @@ func snapshotOf(w *rig.World, top string) tree {
 			// Git rewrites it whenever it looks. What it lists counts.
 			cmd := w.Program("git", "--git-dir", filepath.Join(top, ".git"), "ls-files", "--stage")
 			text = w.Run(cmd).Stdout
+		case strings.HasPrefix(name, ".git/objects/"):
+			// Any git that needs an object again sets its time.
+			text += fmt.Sprintf(" %x", sha256.Sum224(content))
 		case !info.IsDir():
 			text += fmt.Sprintf(" %d %x %.40q", info.ModTime().UnixNano(), sha256.Sum224(content), content)
 		}

@@ -157,6 +157,8 @@ type view struct {
 	strays []*slot
 	// elsewhere has the slot of each thing that is no longer at its home.
 	elsewhere map[*thing]*slot
+	// undoing says that the undo has begun to change the tree, which moves the ctimes of files with several names.
+	undoing bool
 }
 
 // look reads the journal and meets what moved. The caller closes the view, even after an error.
@@ -207,7 +209,7 @@ func (v *view) asLeft(s *slot, disk *journal.State) bool {
 	}
 	// Undoing a later run brings a file back with its time, though as another inode or with another link.
 	// A write whose time was set back still moves the ctime.
-	return expected.Modified == disk.Modified && (expected.ID != disk.ID || expected.Links != disk.Links || disk.Changed <= v.last)
+	return expected.Modified == disk.Modified && (expected.ID != disk.ID || expected.Links != disk.Links || disk.Changed <= v.last || v.undoing)
 }
 
 // before is the content that a slot had at the start. A file that was never written holds it still.

@@ -15,7 +15,7 @@ import (
 type model struct {
 	run *Run
 	log *journal.Reader
-	// next is where reading goes on, since is when the stretch began, and last its latest record's time.
+	// next is where reading goes on, since is when the stretch began, and last when it ended.
 	next, since, last int64
 	// overrule keeps the state at the start as the one to go back to, whatever others did in between.
 	overrule bool
@@ -34,6 +34,8 @@ type model struct {
 	// The folder of the last record, as the next is likely in the same.
 	lastPath   string
 	lastFolder *slot
+	// made is where the last Create was.
+	made *slot
 	// err is the first failure to read the journal. What was computed after it means nothing.
 	err error
 }
@@ -102,7 +104,9 @@ func (m *model) read() (err error) {
 }
 
 func (m *model) take(r *journal.Record) {
-	m.last = r.Time
+	if m.last = r.Time; r.Kind.Changes() {
+		m.last += killSlack.Nanoseconds() // a change follows its record
+	}
 	switch r.Kind {
 	case journal.Left:
 		m.takeLeft(r)
@@ -144,6 +148,12 @@ func (m *model) takeLeft(r *journal.Record) {
 	if !r.Has(journal.StillOpen) {
 		m.await(t, 0)
 	}
+	if other := m.shared[r.File.ID]; other != nil && m.made != nil && m.made.now == t {
+		// An undo has given a file one of its names back.
+		t, m.made.now, other.altered = other, other, true
+	} else if r.File.Links > 1 && !r.File.Is(unix.S_IFDIR) {
+		t.linked, m.shared[r.File.ID] = true, t
+	}
 	if t.foreign = r.Has(journal.Foreign); !t.foreign {
 		t.left, t.folder = r.At, r.File.Is(unix.S_IFDIR)
 	}
@@ -176,6 +186,7 @@ func (m *model) takeNaming(r *journal.Record) {
 	case journal.Create:
 		s.now = &thing{altered: true, written: true}
 		m.await(s.now, r.At)
+		m.made = s
 	case journal.Link:
 		s.now, source.linked, m.shared[r.Source.ID] = source, true, source
 	case journal.Remove:
@@ -322,7 +333,7 @@ func (m *model) meet(s *slot, r *journal.Record, state *journal.State) *thing {
 			t = &thing{}
 		}
 		m.found(s, t)
-	case t != nil && m.continues(t, state):
+	case t != nil && (m.continues(t, state) || m.onlyFreshened(s, state)):
 		if t.linked && m.expected(t).ID != state.ID {
 			t = m.split(s)
 		}

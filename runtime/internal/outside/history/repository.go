@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitread"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire/journal"
 )
 
 // repository is a git folder that the run changed. It goes back as a whole or not at all.
@@ -31,6 +32,16 @@ func (m *model) inGitFolder(s *slot) bool {
 		}
 	}
 	return abspath.WithinAny(m.run.GitDirs, s.path())
+}
+
+// onlyFreshened reports that an object differs from how the run left it in its time alone. Any git
+// that would have written the same object sets that, even the one that the gate runs.
+func (m *model) onlyFreshened(s *slot, state *journal.State) bool {
+	if s.now == nil || s.now.foreign || s.parent.parent == nil || s.parent.parent.name != "objects" || !m.inGitFolder(s) {
+		return false
+	}
+	expected := m.expected(s.now)
+	return expected.ID == state.ID && expected.Size == state.Size && expected.Mode == state.Mode
 }
 
 // repositories finds the outermost git folders on the way to what the run changed.
@@ -84,7 +95,8 @@ func (r *repository) tolerates(p *plan, s *slot) bool {
 		return false
 	case r.isObject(s):
 		// Git touches an object that it needs again. It never changes one.
-		r.used = true
+		disk, _ := p.tree.stat(s)
+		r.used = r.used || !p.onlyFreshened(s, &disk)
 		return true
 	case p.isIndex(s) && s.now != nil:
 		result, disk := p.resultOf(s.now), p.tree.content(s)

@@ -34,8 +34,8 @@ type restorer struct {
 	progress func(done, total int)
 }
 
-func (r *restorer) draftName() string {
-	return draftPrefix + strconv.FormatInt(r.run.Started.UnixNano(), 36)
+func (r *Run) draftName() string {
+	return draftPrefix + strconv.FormatInt(r.Started.UnixNano(), 36)
 }
 
 // change records a change to a slot, and makes it.
@@ -92,6 +92,7 @@ func (r *restorer) alter(s *slot, do func(fd int) error) error {
 
 // carryOut stops only at an error that would meet every later step too.
 func (r *restorer) carryOut() error {
+	r.undoing = true
 	total, done := 2*len(r.steps), 0
 	each := func(steps func(func(int, *slot) bool), do func(*slot) error) error {
 		for _, s := range steps {
@@ -178,21 +179,25 @@ func (r *restorer) restore(s *slot) error {
 	if disk.ID == original.ID {
 		original.UID, original.GID = disk.UID, disk.GID
 	}
+	// Only an undo that is known to have begun gets its drafts cleared up.
+	if err := r.begin(); err != nil {
+		return err
+	}
 	return r.tree.in(s, func(dir int, name string) error {
-		_ = unix.Unlinkat(dir, r.draftName(), 0) // an interrupted undo's
+		_ = unix.Unlinkat(dir, r.run.draftName(), 0) // an interrupted undo's
 		giveBack, err := r.draft(dir, s, &original, &kept, xattrs)
 		if err == nil {
 			err = r.change(s, journal.Change{Kind: journal.Create, Replaces: true}, func(dir int, name string) error {
-				if err := unix.Renameat(dir, r.draftName(), dir, name); err != nil || giveBack != nil {
+				if err := unix.Renameat(dir, r.run.draftName(), dir, name); err != nil || giveBack != nil {
 					return err
 				}
 				// A rename between two names of one file leaves both.
-				_ = unix.Unlinkat(dir, r.draftName(), 0)
+				_ = unix.Unlinkat(dir, r.run.draftName(), 0)
 				return nil
 			})
 		}
 		if err != nil && (giveBack == nil || giveBack() == nil) {
-			_ = unix.Unlinkat(dir, r.draftName(), 0)
+			_ = unix.Unlinkat(dir, r.run.draftName(), 0)
 		}
 		return err
 	})
@@ -216,7 +221,7 @@ func (r *restorer) makeFolder(s *slot) error {
 
 // draft makes a file as it was, under the draft's name. giveBack is set if the draft is the journal's only copy.
 func (r *restorer) draft(dir int, s *slot, original *journal.State, kept *journal.Record, xattrs journal.Xattrs) (giveBack func() error, err error) {
-	name := r.draftName()
+	name := r.run.draftName()
 	if kept.Content.How == journal.Linked {
 		path := r.log.KeptPath(kept)
 		if linked, err := r.linkBack(dir, path, original, kept); linked {
@@ -281,12 +286,12 @@ func (r *restorer) linkBack(dir int, path string, original *journal.State, kept 
 	if err != nil || state.ID != kept.File.ID || state.Size <= maxCopied && original.Links == 1 && int(state.UID) == os.Geteuid() {
 		return false, err
 	}
-	if err := unix.Linkat(unix.AT_FDCWD, path, dir, r.draftName(), 0); err != nil {
+	if err := unix.Linkat(unix.AT_FDCWD, path, dir, r.run.draftName(), 0); err != nil {
 		return false, err
 	}
 	// If it was written through another name since, that stands, as it would have without the run.
 	if sameStamp(&state, &kept.File) && !sameStamp(&state, original) {
-		err = setAttributesAt(dir, r.draftName(), original)
+		err = setAttributesAt(dir, r.run.draftName(), original)
 	}
 	return true, err
 }
@@ -393,8 +398,8 @@ func (r *restorer) removeDrafts() {
 			dir, err = r.tree.folder(s)
 		}
 		// Another user's file may have no other name left.
-		if draft, _ := journal.Stat(dir, r.draftName()); err == nil && (draft.Links > 1 || int(draft.UID) == os.Geteuid() || os.Geteuid() == 0) {
-			_ = unix.Unlinkat(dir, r.draftName(), 0)
+		if draft, _ := journal.Stat(dir, r.run.draftName()); err == nil && (draft.Links > 1 || int(draft.UID) == os.Geteuid() || os.Geteuid() == 0) {
+			_ = unix.Unlinkat(dir, r.run.draftName(), 0)
 		}
 		return err == nil
 	})

@@ -161,7 +161,7 @@ func (r *Run) Live() bool {
 // Changed reports whether the run may have changed anything.
 func (r *Run) Changed() bool {
 	if r.End != nil && !r.End.Killed {
-		return r.End.Changed
+		return r.End.Changed || r.lastWrite().After(r.End.Ended)
 	}
 	return !r.lastWrite().IsZero()
 }

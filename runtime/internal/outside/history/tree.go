@@ -15,6 +15,8 @@ type tree struct {
 	way []openFolder
 	// unlock, if set, lets the owner into a folder that is closed to them.
 	unlock func(*slot) error
+	// unlocked has the modes that those folders had, which stat still gives.
+	unlocked map[*slot]uint32
 }
 
 type openFolder struct {
@@ -78,6 +80,9 @@ func (t *tree) stat(s *slot) (state journal.State, err error) {
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		err = nil
 	}
+	if mode, ok := t.unlocked[s]; ok && state.Is(unix.S_IFDIR) {
+		state.Mode = mode
+	}
 	return state, err
 }
 
@@ -123,11 +128,18 @@ func (m *model) expand(t *tree) (strays []*slot, err error) {
 		}
 		moved := m.firstMove(s, m.last)
 		for _, name := range names {
+			if name == m.run.draftName() {
+				continue
+			}
 			kid := m.kid(s, name)
 			if kid.known && (kid.now == nil || !kid.now.folder || kid.now.first != 0 || kid.now.home == nil) {
 				continue
 			}
 			state, _ := t.stat(kid)
+			if other := m.shared[state.ID]; other != nil && !kid.known {
+				m.found(kid, other) // what changed it was done through another name
+				continue
+			}
 			if !kid.known && (!state.Exists() || state.Changed > moved && state.Modified > moved && (!state.Is(unix.S_IFDIR) || state.Born > moved)) {
 				strays = append(strays, kid)
 				continue

@@ -161,7 +161,7 @@ func (r *Run) Undo(ctx context.Context, host Host, request Request) (undone Undo
 		}
 		return mark()
 	}
-	v, err := look(m, &tree{unlock: work.unlock})
+	v, err := look(m, &tree{unlock: work.unlock, unlocked: work.unlocked})
 	defer v.close()
 	if err != nil {
 		return undone, err

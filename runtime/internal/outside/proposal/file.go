@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/history"
+	"github.com/paddock-sandbox/paddock/runtime/internal/wire/journal"
 )
 
 // stagedName is protected in every folder, so a running sandbox can neither open nor
@@ -38,15 +41,16 @@ func (p Proposal) executable() bool { return p.Base == "" && bytes.HasPrefix(p.C
 
 const folderFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 
-// openFolder reaches the file's folder one name at a time, following no link.
-func (p Proposal) openFolder(create bool) (int, error) {
+// openFolder reaches the file's folder one name at a time, following no link. With put, it makes those that are missing.
+func (p Proposal) openFolder(put history.Put) (int, error) {
 	dir, err := unix.Open(string(p.Root), folderFlags, 0)
 	if err != nil {
 		return -1, fmt.Errorf("%s: %w", p.Root, err)
 	}
+	path := string(p.Root)
 	for name := range strings.SplitSeq(filepath.Dir(p.Path), "/") {
-		if create {
-			_ = unix.Mkdirat(dir, name, 0o777)
+		if path = filepath.Join(path, name); put != nil && unix.Fstatat(dir, name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil {
+			_ = put(journal.Entry{Folder: dir, Name: name, Path: path}, func() error { return unix.Mkdirat(dir, name, 0o777) })
 		}
 		next, err := unix.Openat(dir, name, folderFlags, 0)
 		unix.Close(dir)
@@ -62,7 +66,7 @@ func (p Proposal) openFolder(create bool) (int, error) {
 }
 
 func (p Proposal) current() (target, error) {
-	dir, err := p.openFolder(false)
+	dir, err := p.openFolder(nil)
 	if errors.Is(err, unix.ENOENT) {
 		return target{}, nil
 	}
@@ -104,12 +108,12 @@ func (p Proposal) checkUnchanged(t target, err error) error {
 	return err
 }
 
-func (p Proposal) write() error {
+func (p Proposal) write(put history.Put) error {
 	old, err := p.current()
 	if err := p.checkUnchanged(old, err); err != nil {
 		return err
 	}
-	dir, err := p.openFolder(true)
+	dir, err := p.openFolder(put)
 	if err != nil {
 		return err
 	}
@@ -135,7 +139,8 @@ func (p Proposal) write() error {
 	if !stillAt(dir, stageName, stage) {
 		return fmt.Errorf("something moved the folder in which %s was being prepared, so nothing was written; stop the sandbox and apply it again", p.Path)
 	}
-	if err := unix.Renameat(stage, stagedName, dir, filepath.Base(p.Path)); err != nil {
+	entry := journal.Entry{Folder: dir, Name: filepath.Base(p.Path), Path: filepath.Join(string(p.Root), p.Path)}
+	if err := put(entry, func() error { return unix.Renameat(stage, stagedName, dir, entry.Name) }); err != nil {
 		return fmt.Errorf("cannot replace %s: %w", p.Path, err)
 	}
 	_ = unix.Fsync(dir)

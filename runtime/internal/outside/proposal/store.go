@@ -4,6 +4,7 @@ package proposal
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/history"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
@@ -48,13 +50,18 @@ type Proposal struct {
 	// Base is the SHA-256 of the file when it was proposed, or "" if it was absent.
 	Base    string `json:"base"`
 	Content []byte `json:"content"`
+	// Run names the run that made it, whose journal gets the change when it is applied.
+	Run string `json:"run,omitempty"`
 }
 
 // Store is the pending proposals of one project.
-type Store struct{ dir string }
+type Store struct{ dir, run string }
 
 // Open touches nothing.
-func Open(dir string) Store { return Store{dir} }
+func Open(dir string) Store { return Store{dir: dir} }
+
+// For returns the store to which a run adds.
+func (s Store) For(run string) Store { return Store{s.dir, run} }
 
 // Add stores a proposal, in place of any earlier one for that file.
 // The path is absolute, or relative to the project.
@@ -82,7 +89,7 @@ func (s Store) Offer(roots []string, path string, content []byte) (Proposal, err
 			return Proposal{}, err
 		}
 		for _, p := range pending {
-			if p.Path == relative && string(p.Root) == root && bytes.Equal(p.Content, content) && p.checkUnchanged(p.current()) == nil {
+			if p.Path == relative && string(p.Root) == root && p.Run == s.run && bytes.Equal(p.Content, content) && p.checkUnchanged(p.current()) == nil {
 				return p, nil
 			}
 		}
@@ -94,7 +101,7 @@ func (s Store) Offer(roots []string, path string, content []byte) (Proposal, err
 func (s Store) add(root, relative string, content io.Reader) (_ Proposal, err error) {
 	id := make([]byte, idBytes)
 	rand.Read(id)
-	p := Proposal{Version: version, ID: hex.EncodeToString(id), Root: []byte(root), Path: relative, Created: time.Now().UTC()}
+	p := Proposal{Version: version, ID: hex.EncodeToString(id), Root: []byte(root), Path: relative, Created: time.Now().UTC(), Run: s.run}
 	if p.Content, err = io.ReadAll(io.LimitReader(content, MaxBytes+1)); err != nil {
 		return Proposal{}, fmt.Errorf("reading the proposed content: %w", err)
 	}
@@ -273,7 +280,7 @@ func (s Store) Apply(id string) (Proposal, error) {
 	defer unlock()
 	p, err := s.Get(id)
 	if err == nil {
-		err = p.write()
+		err = history.Amend(context.Background(), state.Project{Dir: filepath.Dir(s.dir)}.Runs(), p.Run, p.write)
 	}
 	if err == nil {
 		err = s.Drop(id)
