@@ -201,7 +201,7 @@ func (v *view) asLeft(s *slot, disk *journal.State) bool {
 		return disk.Is(unix.S_IFDIR) && (expected.Mode == disk.Mode || s.base != t || !t.altered)
 	case expected.Mode != disk.Mode || expected.Size != disk.Size:
 		return false
-	case expected.ID == disk.ID && expected.Changed == disk.Changed && expected.Modified == disk.Modified:
+	case expected.ID == disk.ID && expected.Changed == disk.Changed && expected.Modified == disk.Modified, v.onlyFreshened(s, disk):
 		return true
 	}
 	if t.result != 0 {

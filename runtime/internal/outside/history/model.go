@@ -2,7 +2,6 @@ package history
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -38,18 +37,6 @@ type model struct {
 	made *slot
 	// err is the first failure to read the journal. What was computed after it means nothing.
 	err error
-}
-
-// slot is a path.
-type slot struct {
-	name      string
-	parent    *slot
-	kids      map[string]*slot
-	base, now *thing
-	// known says that now is what the journal shows here, even if that is nothing.
-	known bool
-	// mixed says that someone else changed it between two changes of the run. base is then their version.
-	mixed bool
 }
 
 // thing is a file, folder or link, under whichever name.
@@ -200,66 +187,6 @@ func (m *model) takeNaming(r *journal.Record) {
 	}
 }
 
-// lifted is a thing with all that is known to lie in it, on its way to another path.
-type lifted struct {
-	thing *thing
-	kids  map[string]*lifted
-}
-
-// lift empties a slot and those below it.
-func (m *model) lift(s *slot, when int64) *lifted {
-	if t := s.now; t != nil && t.folder && t.home != nil {
-		m.moved[t] = m.firstMove(s, when)
-	}
-	return m.liftBelow(s)
-}
-
-func (m *model) liftBelow(s *slot) *lifted {
-	l := &lifted{thing: s.now}
-	for name, kid := range s.kids {
-		if kid.known {
-			if l.kids == nil {
-				l.kids = map[string]*lifted{}
-			}
-			l.kids[name] = m.liftBelow(kid)
-		}
-	}
-	// What came and went leaves no trace, so that temporary files take no memory.
-	if s.now, s.known = nil, true; s.base == nil && len(s.kids) == 0 && !s.mixed {
-		delete(s.parent.kids, s.name)
-		m.slots--
-	}
-	return l
-}
-
-func (m *model) put(s *slot, l *lifted) {
-	s.now, s.known = l.thing, true
-	// Whatever else a folder has brought along is yet to be met.
-	for _, kid := range s.kids {
-		kid.forget()
-	}
-	for name, kid := range l.kids {
-		m.put(m.kid(s, name), kid)
-	}
-}
-
-func (s *slot) forget() {
-	s.now, s.known = nil, false
-	for _, kid := range s.kids {
-		kid.forget()
-	}
-}
-
-// firstMove is the earliest time at which a folder at or above s moved, or else the one given.
-func (m *model) firstMove(s *slot, otherwise int64) int64 {
-	for ; s != nil; s = s.parent {
-		if when, ok := m.moved[s.now]; ok {
-			otherwise = min(otherwise, when)
-		}
-	}
-	return otherwise
-}
-
 func (m *model) kid(s *slot, name string) *slot {
 	kid := s.kids[name]
 	if kid == nil {
@@ -342,7 +269,8 @@ func (m *model) meet(s *slot, r *journal.Record, state *journal.State) *thing {
 			return nil
 		}
 	}
-	if t.first == 0 && t.home != nil && m.unrecorded[t] == nil {
+	// A file that an undo has linked back may turn out to have had another name all along.
+	if t.first == 0 && (t.home != nil || t.linked) && m.unrecorded[t] == nil {
 		if t.first = r.At; state == &r.Source {
 			t.first = -r.At
 		}
@@ -466,57 +394,4 @@ func (m *model) unchanged(t *thing) bool {
 
 func sameStamp(a, b *journal.State) bool {
 	return a.Mode == b.Mode && a.Size == b.Size && a.Modified == b.Modified
-}
-
-// touched reports whether the run may have left a slot other than it found it.
-func (s *slot) touched() bool { return s.base != s.now || s.now != nil && s.now.altered }
-
-func (s *slot) path() string {
-	if s.parent == nil {
-		return "/"
-	}
-	var names []string
-	for ; s != nil; s = s.parent {
-		names = append(names, s.name)
-	}
-	slices.Reverse(names)
-	return strings.Join(names, "/")
-}
-
-func (s *slot) sortedKids() []*slot {
-	kids := make([]*slot, 0, len(s.kids))
-	for _, kid := range s.kids {
-		kids = append(kids, kid)
-	}
-	slices.SortFunc(kids, func(a, b *slot) int { return strings.Compare(a.name, b.name) })
-	return kids
-}
-
-// walk visits s and what lies below it in the order of their paths, but not what lies below a slot
-// for which visit returns false.
-func (s *slot) walk(visit func(*slot) bool) {
-	if visit(s) {
-		for _, kid := range s.sortedKids() {
-			kid.walk(visit)
-		}
-	}
-}
-
-// below returns the slot at a relative path, or nil.
-func (s *slot) below(path string) *slot {
-	for name := range strings.SplitSeq(path, "/") {
-		if s != nil && name != "" {
-			s = s.kids[name]
-		}
-	}
-	return s
-}
-
-func (s *slot) within(top *slot) bool {
-	for ; s != nil; s = s.parent {
-		if s == top {
-			return true
-		}
-	}
-	return false
 }

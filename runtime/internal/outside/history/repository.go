@@ -94,9 +94,8 @@ func (r *repository) tolerates(p *plan, s *slot) bool {
 	case r == nil:
 		return false
 	case r.isObject(s):
-		// Git touches an object that it needs again. It never changes one.
-		disk, _ := p.tree.stat(s)
-		r.used = r.used || !p.onlyFreshened(s, &disk)
+		// Git packs an object, or writes it again. It never changes one.
+		r.used = true
 		return true
 	case p.isIndex(s) && s.now != nil:
 		result, disk := p.resultOf(s.now), p.tree.content(s)
