@@ -252,6 +252,14 @@ func TestWithoutABrokerThereIsNoUndo(t *testing.T) {
 	rig.New(t).Sh("true").OK().Hides("no undo")
 }
 
+func TestNoUndoKeepsNothing(t *testing.T) {
+	w := atWork(rig.New(t))
+	w.Sh("rm .env; echo x > notes", "--no-undo").OK().Says("2 files changed (paddock diff)")
+	w.Paddock("diff", "--stat").OK().Prints(".env", "deleted")
+	w.Paddock("undo").Exits(125).Says("--no-undo")
+	w.Native("grep -r -e KEY=1 -e draft ~/.local/state/paddock").Exits(1)
+}
+
 func TestOldJournalsArePruned(t *testing.T) {
 	w := rig.New(t)
 	for _, name := range []string{"old", "recent"} {

@@ -36,6 +36,8 @@ type Config struct {
 	Approve []string
 	// Strict refuses to start unless every protection is enforced, and makes no exception to any.
 	Strict bool
+	// NoUndo keeps nothing of what the run replaces or removes. What it changed is still recorded.
+	NoUndo bool
 	// Agent is "claude" or "codex" for a Command whose name does not show it, or "none".
 	Agent string
 

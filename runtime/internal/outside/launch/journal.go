@@ -65,6 +65,9 @@ func (r *Run) createJournal() error {
 	}
 	if plan.Host.Broker {
 		start.Keeps, start.Socket = history.Everything, filepath.Join(s.Dirs.RunDir(r.draft.Name), "journal.sock")
+		if s.Config.NoUndo {
+			start.Keeps = history.Paths
+		}
 	}
 	run, life, err := history.Create(s.Project.Runs(), start)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 // judgeContent answers the broker's questions about what may land on a protected path. It needs init's client.
 func (r *Run) judgeContent(theirs *versions.Store) {
 	judge := landing.New(landing.Config{
-		Plan: r.Plan, Versions: theirs, Proposals: proposal.Open(r.draft.Site.Project.Proposals()), Env: r.draft.Site.Env,
+		Plan: r.Plan, Versions: theirs, Proposals: proposal.Open(r.draft.Site.Project.Proposals()).For(r.Name()), Env: r.draft.Site.Env,
 		Proposed: func(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool) {
 			for _, tell := range r.hooks.proposed {
 				applied = tell(ctx, p, program, mayWait) || applied

@@ -22,6 +22,7 @@ type Config struct {
 	Publish                                   []int
 	Approve                                   []string
 	Strict                                    bool
+	NoUndo                                    bool
 	Agent                                     string
 	Name                                      string
 	Control                                   string
