@@ -183,11 +183,14 @@ func (r *request) putAt(p string, content wire.Content, modified time.Time) erro
 func (r *request) put(e *Entry, content wire.Content, modified time.Time) error {
 	name, dir := landingPrefix+rand.Text(), e.dir.fd
 	draft := func() *Entry { return &Entry{request: r, dir: e.dir, Name: name, Path: join(path.Dir(e.Path), name)} }
-	var file *os.File
+	// Filling it is part of this change. The journal would take a later write for someone else's.
 	err := r.apply(newFile(draft()), func() error {
 		fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
-		if err == nil {
-			file = os.NewFile(uintptr(fd), name)
+		if err != nil {
+			return err
+		}
+		if err = fill(os.NewFile(uintptr(fd), name), content, modified); err != nil {
+			_ = unix.Unlinkat(dir, name, 0) // err says more
 		}
 		return err
 	})
@@ -198,10 +201,8 @@ func (r *request) put(e *Entry, content wire.Content, modified time.Time) error 
 	call := r.call
 	r.call = nil
 	defer func() { r.call = call }()
-	if err = fill(file, content, modified); err == nil {
-		e.file = nil
-		err = r.apply(&Change{Op: Rename, From: draft(), Entry: e}, func() error { return unix.Renameat(dir, name, dir, e.Name) })
-	}
+	e.file = nil
+	err = r.apply(&Change{Op: Rename, From: draft(), Entry: e}, func() error { return unix.Renameat(dir, name, dir, e.Name) })
 	if err != nil {
 		_ = r.apply(&Change{Op: Remove, Entry: draft()}, func() error { return unix.Unlinkat(dir, name, 0) }) // err says more
 	}
