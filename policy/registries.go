@@ -93,3 +93,12 @@ func (p *Plan) RegistryAt(host string, port int) (found Registry, ok bool) {
 	}
 	return found, ok
 }
+
+// AllowedRegistries lists those that the plan opens by the group's name, and not by their own.
+func (p *Plan) AllowedRegistries() []Registry {
+	return slices.DeleteFunc(slices.Clone(p.Registries), func(r Registry) bool {
+		place, _, _ := r.place()
+		_, allowed := p.RegistryAt(place.Host, place.Port)
+		return !allowed
+	})
+}
