@@ -17,8 +17,10 @@ inputs:
     description: allow, ask or deny, in place of the policy's
   timeout:
     description: How long the agent may run, such as 30m, in place of the policy's
+  accept:
+    description: What the change under review may alter and the agent may not, one a line. Either dependencies, or a protected path
   unprotect:
-    description: Protected paths that may change, one a line
+    description: Protected paths that the change and the agent may both alter, one a line
   agent-args:
     description: More arguments for the agent, one a line
   artifact:
@@ -27,7 +29,7 @@ inputs:
 
 outputs:
   results:
-    description: The folder that holds report.json, turn.json and gate.json
+    description: The folder that holds report.json, turn.json, gate.json and changes.txt
     value: ${{ steps.run.outputs.results }}
   exit-code:
     description: 0, or 123 for the gate, 124 for a timeout, 125 for a refusal, or the agent's failure
@@ -46,12 +48,13 @@ runs:
         PADDOCK_ROLE: ${{ inputs.role }}
         PADDOCK_POSTURE: ${{ inputs.posture }}
         PADDOCK_TIMEOUT: ${{ inputs.timeout }}
+        PADDOCK_ACCEPT: ${{ inputs.accept }}
         PADDOCK_UNPROTECT: ${{ inputs.unprotect }}
         PADDOCK_AGENT_ARGS: ${{ inputs.agent-args }}
       run: |
         results=$(mktemp -d "$RUNNER_TEMP/paddock.XXXXXX")
         echo "results=$results" >>"$GITHUB_OUTPUT"
-        touch "$results"/{report.json,turn.json,gate.json,refusal.txt}
+        touch "$results"/{report.json,turn.json,gate.json,changes.txt,refusal.txt}
 
         # The runner obeys workflow commands in the log, which the sandbox writes to.
         token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
@@ -62,7 +65,7 @@ runs:
         echo "exit-code=$status" >>"$GITHUB_OUTPUT"
 
         jq --null-input --raw-output --from-file "$GITHUB_ACTION_PATH/summary.jq" \
-          --arg status "$status" --rawfile refusal "$results/refusal.txt" \
+          --arg status "$status" --rawfile refusal "$results/refusal.txt" --rawfile changes "$results/changes.txt" \
           --slurpfile report "$results/report.json" --slurpfile turn "$results/turn.json" \
           --slurpfile gate "$results/gate.json" >>"$GITHUB_STEP_SUMMARY"
         exit "$status"

@@ -22,5 +22,6 @@ def verdict: {
   (($gate[0].violations // []) + ($run.gate.violations // []) | unique | rows(.path, .where, .reason) | block("Protected paths that changed")),
   (($gate[0].notices // []) + ($run.gate.notices // []) | unique | rows(.path, .where, .reason) | block("To look at")),
   ($turn[0].result | block("The agent's answer")),
+  ($changes | rtrimstr("\n") | block("What the agent changed")),
   ($run.denials // [] | rows("\(.count)x", .op, .target, .rule, .remedy) | block("Denied")),
   ($run.protections // [] | rows(.name, .state, .cause) | block("Protections"))
