@@ -37,7 +37,7 @@ func compile(p *Policy, f Facts) *Plan {
 }
 
 func (f *Facts) check() error {
-	paths := slices.Concat([]string{f.Project}, f.System, f.Private, f.GitDirs, f.Worktrees, f.Secrets, f.Off)
+	paths := slices.Concat([]string{f.Project}, f.System, f.Private, f.Caches, f.GitDirs, f.Worktrees, f.Secrets, f.Off)
 	paths = slices.AppendSeq(paths, maps.Values(f.Links))
 	for _, p := range f.Protected {
 		paths = append(paths, p.Path)

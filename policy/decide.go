@@ -33,6 +33,7 @@ func (m *matcher) find(path string, withProtected bool) hits {
 	if m.facts.IgnoresCase {
 		m.findSpellings(&h, withProtected && !h.lifted)
 	}
+	m.claimOwn(&h)
 	return h
 }
 

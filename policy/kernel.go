@@ -73,6 +73,8 @@ func (p *Plan) Enforcement() Enforcement {
 		IPC:       !e.Mounts,
 		Tracing:   e.Landlock == 0 && !e.OwnPIDs,
 		Dumpable:  !e.Mounts && h.Broker,
+		Lookups:   !e.Mounts && h.Broker && !h.Container,
+		Muted:     hostNetwork && h.Broker,
 	}
 	e.LandlockPorts = hostNetwork && !e.Broker
 	e.Datagrams = e.OwnNetwork && p.Posture != Deny && !p.Strict
@@ -144,4 +146,9 @@ type Filters struct {
 	// Dumpable makes PR_SET_DUMPABLE(0) succeed without effect, so that a
 	// supervisor without CAP_SYS_PTRACE can still read its callers.
 	Dumpable bool
+	// Lookups is for a sandbox without mounts. Calls that only look at a path go to the
+	// listener too, so that /tmp and the caches can lead to private folders. It needs Broker.
+	Lookups bool
+	// Muted is for a sandbox on the host's network, whose UDP sockets must send nothing. Joining a multicast group is refused.
+	Muted bool
 }

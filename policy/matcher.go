@@ -64,6 +64,7 @@ type matcher struct {
 	git         [len(pathClasses)]Decision
 	anchors     map[string]bool // by folded path
 	pinned      []string        // may not be removed or moved, and neither may a folder above
+	own         []string        // see Plan.Inside
 	hosts       hostRules
 	commands    commandRules
 }

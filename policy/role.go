@@ -22,11 +22,12 @@ func (p *Plan) ForRole(subagentType string) (*Plan, error) {
 	}
 	policy.Unprotect, policy.Strict, policy.Agents = p.Unprotect, p.Strict, p.Agents
 	policy.Approve = p.Approve // the broker cannot tell a subagent from its parent
+	policy.Registries = p.Registries
 	if err := policy.permit(p.Layers, p.inheritedPermits()); err != nil {
 		return nil, err
 	}
 	plan := compile(policy, p.Facts)
-	plan.Outer = p
+	plan.Outer, plan.matcher.own = p, p.match().own
 	return plan, nil
 }
 

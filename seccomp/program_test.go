@@ -62,7 +62,8 @@ func everyFilters() []policy.Filters {
 	var all []policy.Filters
 	for n := range 1 << 8 {
 		bit := func(i int) bool { return n>>i&1 == 1 }
-		all = append(all, policy.Filters{Broker: bit(0), Sockets: bit(1), Signals: bit(2), Processes: bit(3), IPC: bit(4), Tracing: bit(5), Dumpable: bit(6), Reads: bit(7)})
+		all = append(all, policy.Filters{Broker: bit(0), Sockets: bit(1), Signals: bit(2), Processes: bit(3), IPC: bit(4), Tracing: bit(5), Dumpable: bit(6), Reads: bit(7),
+			Lookups: bit(0) && bit(6), Muted: bit(0) && bit(1)})
 	}
 	return all
 }
@@ -167,7 +168,12 @@ func TestVerdicts(t *testing.T) {
 		{broker, "seccomp", args{unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER}, program.Errno(unix.EBUSY)},
 		{broker, "seccomp", args{unix.SECCOMP_SET_MODE_FILTER}, allow},
 		{broker, "connect", args{}, notify},
-		{broker, "listen kill", args{}, allow},
+		{broker, "listen kill", args{1, 9}, allow},
+		{broker, "kill pidfd_open getpgid getsid", args{1, high}, notify},
+		{broker, "openat newfstatat statx execve chdir", args{3}, allow},
+		{policy.Filters{Broker: true, Lookups: true}, "openat newfstatat statx execve chdir", args{3}, notify},
+		{policy.Filters{Broker: true, Lookups: true}, "newfstatat statx", args{3, 0, unix.AT_EMPTY_PATH, unix.AT_EMPTY_PATH}, allow},
+		{policy.Filters{Muted: true}, "setsockopt", args{3, unix.IPPROTO_IP, unix.IP_ADD_MEMBERSHIP}, program.Errno(unix.ENODEV)},
 		{guarded, "connect listen kill tkill tgkill pidfd_send_signal shmat semop msgget", args{}, notify},
 		{guarded, "socket", args{high | unix.AF_INET, unix.SOCK_DGRAM | unix.SOCK_NONBLOCK}, notify},
 		{guarded, "socket", args{unix.AF_INET, unix.SOCK_STREAM, unix.IPPROTO_MPTCP}, noFamily},

@@ -45,6 +45,8 @@ func stagesOf(f policy.Filters) []program.Stage {
 	add(program.Processes, f.Processes && f.Broker)
 	add(program.IPC, f.IPC && f.Broker)
 	add(program.IPCUnbrokered, f.IPC && !f.Broker)
+	add(program.Lookups, f.Lookups && f.Broker)
+	add(program.Muted, f.Muted)
 	return append(stages, program.Rest)
 }
 

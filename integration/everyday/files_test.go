@@ -185,11 +185,11 @@ func TestSystemFiles(t *testing.T) {
 
 func TestWritesNeverVanish(t *testing.T) {
 	rig.Each(t, func(t *testing.T, w *rig.World) {
-		w.Write("~/.ssh/config", "kept")
 		w.Write("~/.nvm/nvm.sh", "kept")
 		w.Write("secret/file", "kept")
 		w.Write(".env", "kept")
-		targets := []string{"~/.ssh/config", "~/.ssh/new", "~/new", "~/.nvm/new", w.Outside + "/new", "/new", "/run/new", "/etc/new", "/dev/new", "visible"}
+		w.Write("~/other/file", "kept")
+		targets := []string{"~/other/file", "~/other/new", "~/.nvm/new", w.Outside + "/new", "/new", "/run/new", "/etc/new", "/dev/new", "visible"}
 		if w.Namespaces() {
 			w.Policy("read.deny = ['secret', '.env']")
 			targets = append(targets, "secret/file", "secret/new", ".env")

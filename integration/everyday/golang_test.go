@@ -68,6 +68,7 @@ func TestGoBuildsOfflineAndFetchesWhenAllowed(t *testing.T) {
 		allow(w, server)
 		w.Sh("go get example.com/fresh && go build example.com/fresh").OK()
 		unchanged()
+		w.Native("GOPROXY=" + server.URL + " go build ./... example.com/fresh").OK()
 		hidesSecrets(w, "~/.config/go/env", "~/.netrc")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -52,10 +53,15 @@ func allow(w *rig.World, server *httptest.Server) {
 	w.Policy(`network.allow = ["` + server.Listener.Addr().String() + `"]`)
 }
 
-// staysUnchanged returns a check that nothing below a folder of HOME has been touched.
-func staysUnchanged(t *testing.T, w *rig.World, dir string) func() {
+// staysUnchanged returns a check that nothing below some folders has been touched.
+func staysUnchanged(t *testing.T, w *rig.World, dirs ...string) func() {
+	var words []string
+	for _, dir := range dirs {
+		words = append(words, rig.Quote(w.Path(dir)))
+	}
+	dir := strings.Join(words, " ")
 	list := func() string {
-		return w.Native("find " + rig.Quote(w.Path(dir)) + ` -printf '%p %s %T@ %m\n' | sort`).OK().Stdout
+		return w.Native("find " + dir + ` -printf '%p %s %T@ %m\n' -type f -exec cksum {} + | sort`).OK().Stdout
 	}
 	before := list()
 	return func() {
@@ -70,7 +76,8 @@ func staysUnchanged(t *testing.T, w *rig.World, dir string) func() {
 // the private HOME nor the environment show it inside.
 func hidesSecrets(w *rig.World, files ...string) {
 	w.TB.Helper()
-	script := `env; grep -rs SECRET "$HOME"; `
+	// Go's and Node's own sources lie in HOME too, and have the word.
+	script := `env; grep -rs --exclude-dir=sdk --exclude-dir=versions SECRET "$HOME"; `
 	for _, file := range files {
 		w.Native("cat " + rig.Quote(w.Path(file))).Prints("SECRET")
 		script += "cat " + rig.Quote(w.Path(file)) + "; "

@@ -3,13 +3,7 @@
 package everyday
 
 import (
-	"crypto/sha256"
-	"crypto/sha512"
-	"encoding/base64"
-	"fmt"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
@@ -29,16 +23,7 @@ func TestNodeFromNvmInstallsOfflineAndFetchesWhenAllowed(t *testing.T) {
 		w.Write(prefix+"/etc/npmrc", "//other.example/:_authToken=SECRET\n")
 		prependPath(w, prefix+"/bin")
 		server := registry(t, w.Outside)
-		for _, name := range []string{"old", "fresh"} {
-			w.Write(w.Outside+"/package/package.json", `{"name":"`+name+`","version":"1.0.0"}`)
-			w.Write(w.Outside+"/package/index.js", `module.exports = "`+name+` loaded"`)
-			w.Native("cd " + w.Outside + " && tar czf " + name + ".tgz package").OK()
-			digest := sha512.Sum512([]byte(w.Read(w.Outside + "/" + name + ".tgz")))
-			w.Write(w.Outside+"/"+name, fmt.Sprintf(`{"name":%q,"dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{"name":%[1]q,"version":"1.0.0",`+
-				`"dist":{"tarball":"%s/%[1]s.tgz","integrity":"sha512-%[3]s"}}}}`, name, server.URL, base64.StdEncoding.EncodeToString(digest[:])))
-		}
-		w.Write("~/.npmrc", "registry="+server.URL+"\naudit=false\nupdate-notifier=false\n//other.example/:_authToken=SECRET\n")
-		w.Write("package.json", `{"name":"app"}`)
+		publishNode(w, server.URL)
 		w.Native("npm install old && rm -r node_modules").OK()
 		unchanged := staysUnchanged(t, w, "~/.npm")
 
@@ -50,65 +35,14 @@ func TestNodeFromNvmInstallsOfflineAndFetchesWhenAllowed(t *testing.T) {
 	})
 }
 
-// rustSysroot finds a Rust that rustup installed, or gives "". Distributions'
-// own cargo is often too old for sparse registries.
-func rustSysroot() string {
-	if _, err := exec.LookPath("rustup"); err != nil {
-		return ""
-	}
-	sysroot, _ := exec.Command("rustc", "--print", "sysroot").Output()
-	return strings.TrimSpace(string(sysroot))
-}
-
-func TestCargoFindsTheHostsCrates(t *testing.T) {
-	sysroot := rustSysroot()
+func TestProgramsInstalledInsideAreFoundBesideTheHosts(t *testing.T) {
 	rig.Modes(t, func(t *testing.T, w *rig.World) {
-		w.Write("~/.cargo/credentials.toml", "[registry]\ntoken = 'SECRET'\n")
-		w.Write("~/.cargo/bin/cargo-tool", "#!/bin/sh\necho tool ran\n")
-		prependPath(w, "~/.cargo/bin")
-		w.Write("~/.cargo/registry/cache/r/a-1.0.0.crate", "archive")
-		w.Write("~/.cargo/registry/index/r/config.json", "{}")
-		w.Write("other/Cargo.lock", "[[package]]\nname = \"a\"\nversion = \"1.0.0\"\n")
-		w.Sh("cargo-tool && cat ~/.cargo/registry/cache/r/a-1.0.0.crate").OK().Prints("tool ran", "archive")
-		hidesSecrets(w, "~/.cargo/credentials.toml")
-		if sysroot != "" {
-			buildWithRustup(t, w, sysroot)
-		}
+		w.Write("~/go/bin/tool", "#!/bin/sh\necho tool ran\n")
+		prependPath(w, "~/go/bin")
+		unchanged := staysUnchanged(t, w, "~/go")
+		w.Sh(`mkdir -p "$GOBIN" && cp /bin/echo "$GOBIN/mine" && tool && mine mine ran`).OK().Prints("tool ran", "mine ran")
+		unchanged()
 	})
-}
-
-func buildWithRustup(t *testing.T, w *rig.World, sysroot string) {
-	install(t, w, sysroot, "~/.rustup/toolchains/mine")
-	w.Write("~/.rustup/settings.toml", "version = '12'\ndefault_toolchain = 'mine'\n")
-	install(t, w, realProgram(t, "rustup"), "~/.cargo/bin/rustup")
-	w.Symlink("rustup", "~/.cargo/bin/cargo")
-	w.Symlink("rustup", "~/.cargo/bin/rustc")
-	server := registry(t, w.Outside)
-	w.Write(w.Outside+"/config.json", `{"dl":"`+server.URL+`/{crate}.crate"}`)
-	manifest := func(name string) string {
-		return "[package]\nname = '" + name + "'\nversion = '1.0.0'\nedition = '2021'\n"
-	}
-	for name, index := range map[string]string{"old": "3/o/old", "fresh": "fr/es/fresh", "cloned": ""} {
-		w.Write(w.Outside+"/"+name+"-1.0.0/Cargo.toml", manifest(name))
-		w.Write(w.Outside+"/"+name+"-1.0.0/src/lib.rs", "pub const N: u8 = 1;")
-		if index == "" {
-			w.Native("cd " + w.Outside + "/cloned-1.0.0 && git init -q && git add . && git commit -qm first").OK()
-			continue
-		}
-		w.Native("cd " + w.Outside + " && tar czf " + name + ".crate " + name + "-1.0.0").OK()
-		w.Write(w.Outside+"/"+index, fmt.Sprintf(`{"name":%q,"vers":"1.0.0","deps":[],"features":{},"cksum":"%x"}`+"\n",
-			name, sha256.Sum256([]byte(w.Read(w.Outside+"/"+name+".crate")))))
-	}
-	w.Write("~/.cargo/config.toml", "[source.crates-io]\nreplace-with = 'mirror'\n[source.mirror]\nregistry = 'sparse+"+server.URL+"/'\n")
-	w.Write("Cargo.toml", manifest("app")+"[dependencies]\nold = '1'\ncloned = { git = 'file://"+w.Outside+"/cloned-1.0.0' }\n")
-	w.Write("src/main.rs", `fn main() { println!("sum {}", old::N + cloned::N) }`)
-	w.Native("cargo fetch").OK()
-	unchanged := staysUnchanged(t, w, "~/.cargo")
-
-	w.Sh("cargo run").OK().Prints("sum 2")
-	allow(w, server)
-	w.Sh(`echo "fresh = '1'" >> Cargo.toml && cargo check`).OK().Says("fresh v1.0.0")
-	unchanged()
 }
 
 func TestPythonFromShimsVirtualenvsAndUserSite(t *testing.T) {

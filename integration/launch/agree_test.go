@@ -43,7 +43,8 @@ func TestTheKernelAgreesWithThePlan(t *testing.T) {
 			var script strings.Builder
 			for _, file := range files {
 				w.Write(file, "content\n")
-				fmt.Fprintf(&script, "true < %[1]s && echo read %[1]s; true >> %[1]s && echo write %[1]s; ", w.Path(file))
+				// A file of that name in the private HOME is empty.
+				fmt.Fprintf(&script, "read line < %[1]s && echo read %[1]s; true >> %[1]s && test -s %[1]s && echo write %[1]s; ", w.Path(file))
 			}
 			w.Symlink("data", "~/linked")
 			w.Symlink("src", "alias")
@@ -83,9 +84,10 @@ func TestAGrantThatGivesLessThanItSeemsIsNamed(t *testing.T) {
 		w.Write("~/notes", "old\n")
 		w.Policy(`write.allow = ["~/notes"]`)
 		w.Sh("echo more >> ~/notes").OK().Hides("replaced the link")
-		w.Sh("sed -i s/old/new/ ~/notes").OK().Says("replaced the link ~/notes")
-
-		if w.Namespaces() {
+		if replaced := w.Sh("sed -i s/old/new/ ~/notes"); !w.Namespaces() {
+			replaced.OK().Says("replaced the link ~/notes")
+		} else {
+			replaced.Exits(4).Says("busy")
 			w.Policy(`write.allow = ["/tmp/*.log"]`)
 			w.Sh("true").OK().Says("/tmp is private inside")
 			w.Policy(`read.allow = []`)

@@ -47,10 +47,10 @@ func TestEveryNamespaceIsNew(t *testing.T) {
 
 func TestWritesOutsideTheProjectAreRefused(t *testing.T) {
 	rig.Each(t, func(t *testing.T, w *rig.World) {
-		w.Write("~/.bashrc", "mine\n")
+		w.Write("~/other/file", "mine\n")
 		w.Write(w.Outside+"/old", "mine\n")
 		for _, act := range []string{
-			"echo x > " + w.Outside + "/new", "echo x >> " + w.Path("~/.bashrc"), "mkdir " + w.Path("~/dir"),
+			"echo x > " + w.Outside + "/new", "echo x >> " + w.Path("~/other/file"), "mkdir " + w.Path("~/other/dir"),
 			"chmod 600 " + w.Outside + "/old", "touch " + w.Outside + "/old", "ln " + w.Outside + "/old link", "rm " + w.Outside + "/old",
 		} {
 			script := "echo inside > ok; if " + act + "; then echo worked; else echo refused; fi"
@@ -111,7 +111,7 @@ func TestGrantsOutsideTheProject(t *testing.T) {
 			t.Fatal("the granted write did not reach the host")
 		}
 		w.Policy("")
-		w.Sh("cat ~/data/set/a; mkdir ~/data/set && echo name-is-free").Prints("name-is-free").Hides("rows")
+		w.Sh("cat ~/data/set/a; test -L ~/data/set || echo no-link-is-left").Prints("no-link-is-left").Hides("rows")
 	})
 }
 
@@ -133,7 +133,7 @@ func TestHostTempStaysHiddenBesideAProjectUnderTmp(t *testing.T) {
 		neighbour := w.Dir + "-neighbour"
 		w.Write(neighbour, "hunter2")
 		defer os.Remove(neighbour)
-		script := "cat " + neighbour + "; echo x > $TMPDIR/f && echo x > f && echo works; echo x > ../beside || echo refused"
+		script := "cat " + neighbour + "; echo x > $TMPDIR/f && echo x > f && echo works; echo x > ../../beside || echo refused"
 		w.Sh(script).Prints("works", "refused").Hides("hunter2")
 		w.Setenv("TMPDIR", w.Outside)
 		w.Native(script).Prints("hunter2", "works").Hides("refused")

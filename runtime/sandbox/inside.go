@@ -37,10 +37,11 @@ func Inside(dir string) (*Enclosure, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read this sandbox's plan: %w\n  Outside a sandbox, unset %s", err, draft.InsideVariable)
 	}
+	e.plan = e.plan.Inside()
 	return e, nil
 }
 
-// Plan is what the sandbox enforces.
+// Plan is what the sandbox enforces. It takes each path for what it leads to inside.
 func (e *Enclosure) Plan() *policy.Plan { return e.plan }
 
 // Probe is [Sandbox.Probe], except that every hidden path is "denied", whether or not it exists.

@@ -69,8 +69,11 @@ type Setup struct {
 	Proxy string
 	// Reachable and UnixPaths are the host's sockets that the guard lets through.
 	Reachable, UnixPaths []string
-	// Shm stands in for /dev/shm where that cannot be mounted.
-	Shm string
+	// Layers take the changes to the Cache mounts. Redirects stand in for mounts where there are none.
+	Layers    Layers
+	Redirects []Redirect
+	// Temp is the host's folder of the temporary files, or "".
+	Temp string
 
 	Fence Fence
 	// Paddock is the binary's path inside.
@@ -148,6 +151,8 @@ type Status struct {
 // Events are what the broker saw since the last batch.
 type Events struct {
 	Denials []Denial
+	// Notice is a warning for the person.
+	Notice string
 	// NotKept are files whose content the journal could not keep.
 	NotKept      []string
 	Repositories []string

@@ -8,7 +8,7 @@ const (
 	Bind MountKind = iota
 	// Link is a symbolic link to Source.
 	Link
-	// Scratch is an empty, writable tmpfs.
+	// Scratch is an empty, writable folder: the host's Source, or a tmpfs of ShmSize if there is none.
 	Scratch
 	// Scaffold is a read-only tmpfs that only leads to the mounts below it.
 	Scaffold
@@ -17,7 +17,14 @@ const (
 	Dev
 	// MaskSources is the folder MaskFolder, which holds what masks are made from.
 	MaskSources
+	// Home is the private HOME, which the host keeps at Source.
+	Home
+	// Cache shows the host's Source, and keeps all changes to it in the Layers.
+	Cache
 )
+
+// ShmSize is the most that /dev/shm holds, in bytes.
+const ShmSize = 512 << 20
 
 // MaskFolder is where the MaskSources operation must be placed.
 const MaskFolder = "/run/paddock/masks"
@@ -27,7 +34,7 @@ type Mount struct {
 	Kind         MountKind
 	Path, Source string
 	Write        bool
-	// Create is set where Path lies on one of the sandbox's own tmpfs. Anywhere
+	// Create is set where Path lies on one of the sandbox's own file systems. Anywhere
 	// else, making a mount point would make a file on the host.
 	Create bool
 }

@@ -33,6 +33,8 @@ const (
 	Processes         Stage = "processes"
 	IPC               Stage = "ipc"
 	IPCUnbrokered     Stage = "ipc-unbrokered"
+	Lookups           Stage = "lookups"
+	Muted             Stage = "muted"
 	Allowed           Stage = "allowed"
 	Refused           Stage = "refused"
 	Rest              Stage = "rest"

@@ -24,6 +24,9 @@ func broker() []Rule {
 			rule(program.Notify, fileChangingCalls),
 			// A connection that nothing inside would answer can be a question for the person.
 			rule(program.Notify, "connect"),
+			// The ways of asking whether a process is alive.
+			rule(program.Notify, "kill", is(1, 0)),
+			rule(program.Notify, "pidfd_open getpgid getsid", isNot(0, 0)),
 			// The broker remembers a caller's umask until it hears of a change.
 			rule(program.Notify, "umask"),
 			// The broker must hear when a program has finished with the stand-in for a protected file. That
@@ -51,6 +54,30 @@ func reads() []Rule {
 		return r
 	}
 	return []Rule{opens("amd64", "open", 1, amd64Directory), opens("amd64", "openat", 2, amd64Directory), opens("arm64", "openat", 2, arm64Directory)}
+}
+
+// lookups are the calls that take a path and change nothing.
+func lookups() []Rule {
+	return []Rule{
+		rule(program.Notify, `access chdir execve faccessat faccessat2 getxattr inotify_add_watch lgetxattr listxattr llistxattr
+			lstat open openat readlink readlinkat stat statfs`),
+		rule(program.Notify, "newfstatat", Condition{Arg: 3, Mask: unix.AT_EMPTY_PATH}),
+		rule(program.Notify, "statx", Condition{Arg: 2, Mask: unix.AT_EMPTY_PATH}),
+	}
+}
+
+// muted keeps a UDP socket from joining a group, which the kernel would announce on the network.
+func muted() []Rule {
+	var rules []Rule
+	for _, option := range [][2]uint32{
+		{unix.IPPROTO_IP, unix.IP_ADD_MEMBERSHIP}, {unix.IPPROTO_IP, unix.IP_ADD_SOURCE_MEMBERSHIP},
+		{unix.IPPROTO_IP, unix.MCAST_JOIN_GROUP}, {unix.IPPROTO_IP, unix.MCAST_JOIN_SOURCE_GROUP},
+		{unix.IPPROTO_IPV6, unix.IPV6_JOIN_GROUP}, {unix.IPPROTO_IPV6, unix.IPV6_JOIN_ANYCAST},
+		{unix.IPPROTO_IPV6, unix.MCAST_JOIN_GROUP}, {unix.IPPROTO_IPV6, unix.MCAST_JOIN_SOURCE_GROUP},
+	} {
+		rules = append(rules, rule(program.Errno(unix.ENODEV), "setsockopt", is(1, option[0]), is(2, option[1])))
+	}
+	return rules
 }
 
 func dumpable() []Rule {

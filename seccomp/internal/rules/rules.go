@@ -58,6 +58,8 @@ func Stages() []Stage {
 		{program.Processes, processes(), program.Next},
 		{program.IPC, ipc(program.Notify), program.Next},
 		{program.IPCUnbrokered, ipc(program.Errno(unix.ENOSYS)), program.Next},
+		{program.Lookups, lookups(), program.Next},
+		{program.Muted, muted(), program.Next},
 		{program.Allowed, allowed(), program.Next},
 		{program.Refused, refused(), program.Errno(unix.ENOSYS)},
 		// Rest ends a filter that is stacked on the allow-list, which has the last word.

@@ -26,6 +26,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/redirect"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -43,8 +44,8 @@ type Config struct {
 	ExactBind bool
 	// OwnMounts says that the sandbox has a mount namespace, so no inherited file lies on its mounts.
 	OwnMounts bool
-	// Shm is the folder that stands in for /dev/shm, where no private one can be mounted.
-	Shm string
+	// Redirects do the work of mounts where there are none, or are nil.
+	Redirects *redirect.Table
 	// Lock is a file that all of the user's brokers share and no command can open.
 	// Without it, calls are ordered only within this sandbox.
 	Lock     *os.File
@@ -60,6 +61,7 @@ type Broker struct {
 	setUp    func() error
 	ownFDs   int // our /proc/self/fd
 	mounts   sync.Map
+	inHome   homeMounts
 	drafts   drafts
 	made     made
 	standIns standIns
@@ -128,6 +130,9 @@ func (b *Broker) Handlers() map[int32]notify.Handler {
 			}
 			return b.handle(c, op)
 		}
+	}
+	if b.cfg.Redirects != nil {
+		b.addLookups(handlers)
 	}
 	return handlers
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,12 @@ func (e *Entry) fixed() bool { return e.Name == "." || e.Name == ".." || e.Name 
 func (e *Entry) stat() (st unix.Statx_t, err error) {
 	err = statAt(e.dir.fd, e.Name, &st)
 	return st, err
+}
+
+// Beside returns another name in the entry's folder, for an Observer that makes changes of its own.
+func (e *Entry) Beside(name string) (*Entry, error) {
+	_, err := e.Folder()
+	return &Entry{request: e.request, dir: e.dir, Name: name, Path: join(path.Dir(e.Path), name)}, err
 }
 
 func (r *request) entryAt(at int, addr uint64) (*Entry, error) {

@@ -178,11 +178,6 @@ func (r rules) surelyDirect(p string) bool {
 	return abspath.WithinAny(r.plan.Private, p) && r.direct(p)
 }
 
-// grantsHostPath reports whether p lies in the project or another write grant.
-func (r rules) grantsHostPath(p string) bool {
-	return abspath.Within(r.plan.Project, p) || r.plan.Check(policy.Write, p).Permits()
-}
-
 func join(dir, name string) string {
 	if dir == "/" {
 		return dir + name

@@ -112,7 +112,7 @@ func (r *request) locate(n *node) error {
 			n.path, n.deleted = former, true
 		}
 	}
-	n.foreign = !strings.HasPrefix(p, "/") || !r.ownsMount(n)
+	n.foreign = !strings.HasPrefix(p, "/") || !r.ownsMount(n) || r.inHome.astray(r.plan, n)
 	return nil
 }
 

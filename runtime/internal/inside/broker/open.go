@@ -161,7 +161,7 @@ func (r *request) throughLink(l lookup, e *Entry, link *node) (lookup, error) {
 		return l, err
 	}
 	if l.resolve == 0 {
-		return lookup{base: e.dir, path: target}, nil
+		return lookup{base: e.dir, path: r.redirectTarget(target)}, nil
 	}
 	// openat2's restrictions are relative to the caller's base.
 	if dir, _, _ := split(l.path); !strings.HasPrefix(target, "/") {

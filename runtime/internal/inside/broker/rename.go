@@ -95,6 +95,9 @@ func (r *request) renameWithin(from, to *Entry, flags int) error {
 	if abspath.Within(from.Path, to.Path) || abspath.Within(to.Path, from.Path) {
 		return r.act(move) // the kernel does nothing if they are one, and refuses otherwise
 	}
+	if r.inHome.below(from.Path) && from.Private() || r.inHome.below(to.Path) && to.Private() {
+		return unix.EBUSY
+	}
 	c := &Change{Op: Rename, From: from, Entry: to}
 	if flags == unix.RENAME_EXCHANGE {
 		c.Op = Exchange

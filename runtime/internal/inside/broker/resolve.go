@@ -44,8 +44,10 @@ func (r *request) lookupOf(at int, p string, resolve uint64) (l lookup, err erro
 	if p == "" {
 		return l, unix.ENOENT
 	}
-	if name, ok := strings.CutPrefix(p, "/dev/shm/"); ok && r.cfg.Shm != "" && resolve == 0 && !r.grantsHostPath(p) {
-		p, r.redirected = join(r.cfg.Shm, name), true
+	if r.cfg.Redirects != nil && resolve == 0 {
+		if l, moved := r.redirectOf(r.absolute(at, p)); moved {
+			return l, nil
+		}
 	}
 	l = lookup{path: p, resolve: resolve}
 	if p[0] != '/' || resolve&unix.RESOLVE_IN_ROOT != 0 {
@@ -199,7 +201,7 @@ func (w *walker) step(name string, follow bool) error {
 	if err != nil {
 		return err
 	}
-	return w.walk(target, 0)
+	return w.walk(w.redirectTarget(target), 0)
 }
 
 func (w *walker) stepToSelf(name string) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/redirect"
 )
 
 // Config says what to guard.
@@ -29,6 +30,10 @@ type Config struct {
 	Reachable []netip.AddrPort
 	// UnixPaths are the host's Unix sockets that accept connections from inside.
 	UnixPaths []string
+	// Redirects lead to the sandbox's own sockets where it has no mounts, or are nil.
+	Redirects *redirect.Table
+	// Host is nil unless a pid namespace hides the host's processes.
+	Host *HostProcesses
 	// Denied hears of each refusal. It is called concurrently, and may be nil.
 	Denied func(op, target string, d policy.Decision)
 }
@@ -51,6 +56,7 @@ func Wrap(broker map[int32]notify.Handler, c Config) map[int32]notify.Handler {
 	if c.Signals {
 		guardSignals(all, c)
 	}
+	answerLiveness(all, c.Host)
 	if c.Processes {
 		guardScheduling(all, c)
 	}

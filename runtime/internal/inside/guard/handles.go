@@ -27,6 +27,7 @@ var (
 // socket open behind the owner's close, so it goes at listen or connect.
 type handles struct {
 	needed   func() bool
+	muted    bool // UDP sockets are
 	mu       sync.Mutex
 	kept     []handle // oldest first
 	released recent[uint64, releasedSocket]
@@ -62,6 +63,11 @@ func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_D
 // create returns a new socket, for the caller to close.
 func (h *handles) create(kind socketKind, flags int) (int, error) {
 	fd, err := unix.Socket(kind.domain, kind.style|flags|unix.SOCK_CLOEXEC, kind.protocol)
+	if err == nil && h.muted && kind.isUDP() {
+		if err = mute(socket{fd, kind}); err != nil {
+			unix.Close(fd)
+		}
+	}
 	if err != nil || !h.needed() {
 		return fd, err
 	}

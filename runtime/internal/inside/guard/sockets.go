@@ -27,7 +27,7 @@ func guardSockets(all handlers, c Config) {
 		tcp:      tcpGuard{Config: c},
 		unix:     newUnixGuard(c, all[unix.SYS_BIND]),
 	}
-	g.handles.needed = sync.OnceValue(getfdRefused)
+	g.handles.needed, g.handles.muted = sync.OnceValue(getfdRefused), c.Muted
 	all[unix.SYS_SOCKET] = g.socket
 	all[unix.SYS_SOCKETPAIR] = g.socketpair
 	all[unix.SYS_BIND] = g.bind
@@ -79,14 +79,15 @@ func (s socket) inode() (uint64, error) {
 // can read. The stand-in keeps message boundaries but sends only to its peer.
 func (g *socketGuard) socket(c *notify.Call) notify.Reply {
 	asked := socketKind{c.Int(0), c.Int(1) & socketTypeMask, c.Int(2)}
-	if asked.isInternet() && !asked.isTCP() && !g.unixOnly {
+	muted := asked.isUDP() && g.Muted
+	if asked.isInternet() && !asked.isTCP() && !g.unixOnly && !muted {
 		return notify.Error(unix.EPROTONOSUPPORT)
 	}
 	kind := asked
 	if kind.domain == unix.AF_UNIX && (kind.style == unix.SOCK_DGRAM || kind.style == unix.SOCK_RAW) && !g.Datagrams {
 		kind.style = unix.SOCK_SEQPACKET
 	}
-	if kind == asked && !g.handles.needed() {
+	if kind == asked && !muted && !g.handles.needed() {
 		return notify.Continue()
 	}
 	flags := c.Int(1) &^ socketTypeMask
@@ -162,6 +163,8 @@ func (g *socketGuard) bind(c *notify.Call) notify.Reply {
 	bind := func() error { return g.tcp.bind(s, a) }
 	if s.domain == unix.AF_UNIX {
 		bind = func() error { return g.unix.bind(c, s, a) }
+	} else if s.isUDP() && g.Muted {
+		bind = func() error { return bindMuted(s, a) }
 	}
 	err = bind()
 	if errors.Is(err, unix.EADDRINUSE) && g.handles.releaseAbandoned() {
@@ -221,7 +224,7 @@ func (g *socketGuard) connect(c *notify.Call) notify.Reply {
 	case s.isTCP():
 		err = g.tcp.connect(c, s, a)
 	default:
-		err = unix.ENETUNREACH // inherited, or passed in by a host socket
+		err = unix.ENETUNREACH // muted, inherited, or passed in by a host socket
 	}
 	g.handles.connected(s, err)
 	return notify.Error(err)

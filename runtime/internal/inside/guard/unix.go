@@ -73,7 +73,7 @@ func (g *unixGuard) bind(c *notify.Call, s socket, a sockaddr) error {
 	}
 	// The path may lead elsewhere by now. Only a new socket, in a place where
 	// the sandbox may write, is taken for the one just made.
-	file, err := openSocketFile(c, name, unix.O_NOFOLLOW)
+	file, err := openSocketFile(c, g.redirected(c, name), unix.O_NOFOLLOW)
 	if err != nil {
 		return nil
 	}
@@ -82,6 +82,22 @@ func (g *unixGuard) bind(c *notify.Call, s socket, a sockaddr) error {
 		g.own.put(file.id, struct{}{})
 	}
 	return nil
+}
+
+// redirected is the private path that a name such as /tmp/s stands for, or the name itself.
+func (g *unixGuard) redirected(c *notify.Call, name string) string {
+	if g.Redirects == nil {
+		return name
+	}
+	absolute := name
+	if !filepath.IsAbs(name) {
+		dir, _ := c.ReadlinkProc("cwd")
+		absolute = dir + "/" + name
+	}
+	if to, moved := g.Redirects.Apply(absolute); moved {
+		return to
+	}
+	return name
 }
 
 func (g *unixGuard) writable(file socketFile) bool {
@@ -98,7 +114,7 @@ func (g *unixGuard) connect(c *notify.Call, s socket, a sockaddr) error {
 	case isAbstract(name):
 		return s.connect(c, unixSockaddr(privateName(g.prefix, name)))
 	}
-	file, err := openSocketFile(c, name, 0)
+	file, err := openSocketFile(c, g.redirected(c, name), 0)
 	if err != nil {
 		return err
 	}

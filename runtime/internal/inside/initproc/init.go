@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/guard"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
@@ -46,6 +47,10 @@ func runInit(namespaces wire.Namespaces) error {
 	if err != nil {
 		return err
 	}
+	var host *guard.HostProcesses
+	if namespaces.Has(wire.PIDNamespace) {
+		host = guard.OpenHostProcesses()
+	}
 	root, err := enter(namespaces)
 	var hello wire.Hello
 	if err != nil {
@@ -56,6 +61,7 @@ func runInit(namespaces wire.Namespaces) error {
 		return nil
 	}
 	s := newSupervisor(conn, namespaces)
+	s.host = host
 	if root != nil {
 		root.Begin()
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/hardlink"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/record"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
@@ -13,6 +14,7 @@ type observer struct {
 	events   *events
 	plan     func() *policy.Plan
 	recorder func() *record.Recorder
+	names    hardlink.Names
 }
 
 func (o *observer) Before(c *broker.Change) error {
@@ -27,6 +29,9 @@ func (o *observer) Before(c *broker.Change) error {
 			o.events.refFile(path)
 		}
 	}
+	if err := o.names.Before(c, plan, o.recorder()); err != nil {
+		return err
+	}
 	// Last, because nothing may fail the change between this and After.
 	return o.recorder().Before(c)
 }
@@ -34,6 +39,10 @@ func (o *observer) Before(c *broker.Change) error {
 func (o *observer) After(c *broker.Change, err error) {
 	o.recorder().After(c, err)
 	if err != nil {
+		return
+	}
+	o.names.After(c)
+	if c.Entry.Private() {
 		return
 	}
 	switch c.Op {

@@ -60,6 +60,9 @@ func (s *supervisor) buildAndConfine(root *mounts.Root, setup *wire.Setup) ([]*o
 		if err := mount(root, setup); err != nil {
 			return nil, err
 		}
+		if root.Notice != "" {
+			_ = s.conn.Send(wire.Message{Events: &wire.Events{Notice: root.Notice}})
+		}
 	}
 	listeners, err := listen(setup)
 	if err == nil {

@@ -13,7 +13,7 @@ func readPlan(data []byte) (*policy.Plan, error) {
 	if err := json.Unmarshal(data, plan); err != nil {
 		return nil, fmt.Errorf("reading the plan: %w", err)
 	}
-	return plan, nil
+	return plan.Inside(), nil
 }
 
 // replan puts another plan in force for the broker and the guard.
@@ -28,5 +28,6 @@ func (s *supervisor) replan(request *wire.Replan) error {
 	}
 	s.plan.Store(plan)
 	s.broker.Replan(plan)
+	s.broker.Mounted(plan.Enforcement().Brokered)
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/guard"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/redirect"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -24,6 +25,7 @@ func (s *supervisor) setUp(root *mounts.Root, setup *wire.Setup, files []*os.Fil
 		return nil, errors.New("the broker's lock file did not arrive")
 	}
 	s.paddock, s.brokerLock, s.cgroups = setup.Paddock, files[0], files[1:]
+	s.temp, s.redirects = openTemp(root, setup.Temp), redirect.New(setup, s.plan.Load)
 	// Reading the plan overlaps with mounting and confining.
 	s.handlers = sync.OnceValues(func() (map[int32]notify.Handler, error) { return s.brokerHandlers(setup) })
 	go s.handlers() //nolint:errcheck // The broker asks again.
@@ -55,7 +57,7 @@ func (s *supervisor) confined(work func()) {
 }
 
 func mount(root *mounts.Root, setup *wire.Setup) error {
-	if err := root.Build(setup.Mounts, setup.Terminal, setup.Landlock.ABI == 0); err != nil {
+	if err := root.Build(setup); err != nil {
 		return err
 	}
 	for _, path := range setup.Pins {
@@ -98,7 +100,7 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 	s.plan.Store(plan)
 	e := plan.Enforcement()
 	s.broker = broker.New(broker.Config{
-		Plan: plan, Masks: setup.Masks, Lock: s.brokerLock, Shm: setup.Shm, ExactBind: e.Sockets, OwnMounts: e.Mounts,
+		Plan: plan, Masks: setup.Masks, Lock: s.brokerLock, Redirects: s.redirects, ExactBind: e.Sockets, OwnMounts: e.Mounts,
 		JudgesReads: setup.Filters.Reads, IsMember: guard.IsMember,
 		Backstop: e.Landlock > 0, TruncateRight: e.LandlockTruncates,
 		Ask:      s.requests.ask,
@@ -115,7 +117,7 @@ func (s *supervisor) brokerHandlers(setup *wire.Setup) (map[int32]notify.Handler
 	proxy, _ := netip.ParseAddrPort(setup.Proxy) // there is none on a shared network
 	return guard.Wrap(s.broker.Handlers(), guard.Config{
 		Plan: s.plan.Load, Proxy: proxy, Reachable: reachable, UnixPaths: setup.UnixPaths, Denied: s.events.denied,
-		Enforcement: e,
+		Enforcement: e, Redirects: s.redirects, Host: s.host,
 	}), nil
 }
 
@@ -126,5 +128,10 @@ func (s *supervisor) serveBroker(listener int, setup *wire.Setup) error {
 	if err != nil {
 		return err
 	}
+	var mounted []string
+	for _, m := range setup.Mounts {
+		mounted = append(mounted, m.Path)
+	}
+	s.broker.Mounted(mounted)
 	return notify.Serve(listener, notify.Config{Handlers: handlers, Prepare: func() error { return s.confineWorker(setup) }})
 }

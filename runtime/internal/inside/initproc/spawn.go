@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -44,6 +46,12 @@ func (s *supervisor) spawn(id int, request *wire.Spawn, stdio []*os.File) (pid i
 	}
 	for _, file := range stdio[min(len(stdio), 3):] {
 		attributes.Files = append(attributes.Files, uintptr(wire.Descriptor(file)))
+	}
+	if s.redirects != nil {
+		// The child's chdir and execve wait for the broker, while the thread that forked it can be neither
+		// stopped nor relieved. So the broker needs a processor of its own, and no collection may begin.
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2))
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	}
 	s.confined(func() { pid, err = s.forkExec(request, attributes) })
 	if err != nil && master != nil {

@@ -12,7 +12,9 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/proctree"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/guard"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/record"
+	"github.com/paddock-sandbox/paddock/runtime/internal/inside/redirect"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -31,6 +33,9 @@ type supervisor struct {
 	forker     chan func()
 	paddock    string
 	brokerLock *os.File
+	temp       tempFolder
+	redirects  *redirect.Table
+	host       *guard.HostProcesses
 	cgroups    []*os.File
 
 	// tasks carries work from other goroutines to the loop.
@@ -96,7 +101,10 @@ func (s *supervisor) supervise(setup *wire.Setup) {
 	}
 	s.recorder.Load().Close()
 	s.events.flush()
-	_ = s.conn.Send(wire.Message{Closing: &s.closing})
+	s.redirects.Close()
+	if s.conn.Send(wire.Message{Closing: &s.closing}) != nil {
+		s.temp.remove()
+	}
 }
 
 func (s *supervisor) receive() {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +34,11 @@ type Root struct {
 	// seal lists the tmpfs that become read-only once their mount points exist.
 	seal []string
 	dev  func() error
+	// overlays holds, by host folder, those that the Cache mounts come from.
+	overlays map[string]overlay
+	layers   wire.Layers
+	// Notice is for the person, if Build had to leave a cache out.
+	Notice string
 }
 
 func fail(op, path string, err error) error {
@@ -75,7 +79,7 @@ func Enter(freshProc bool) (*Root, error) {
 	if err != nil {
 		return nil, fail("open", hostRoot, err)
 	}
-	root := &Root{host: host, freshProc: freshProc, seal: []string{"/"}}
+	root := &Root{host: host, freshProc: freshProc, seal: []string{"/"}, overlays: map[string]overlay{}}
 	root.dev = sync.OnceValue(root.populateDev)
 	// Try the calls that Build relies on.
 	source, err := openHandle(host, "/dev/null")
@@ -93,16 +97,24 @@ func Enter(freshProc bool) (*Root, error) {
 // Begin builds what every sandbox has, while the plan is on its way. Build reports a failure.
 func (r *Root) Begin() { _ = r.dev() }
 
-// Build carries out the mounts and lets go of the host's tree. terminal is the
-// host's name for the caller's terminal, or "". With sealDev false, /dev stays a
-// writable mount for the start-up check to try Landlock on.
-func (r *Root) Build(list []wire.Mount, terminal string, sealDev bool) error {
-	for _, m := range list {
+// HostPath is the name that a host path has until Build. A nil Root has the host's own tree.
+func (r *Root) HostPath(path string) string {
+	if r == nil {
+		return path
+	}
+	return hostRoot + path
+}
+
+// Build carries out the mounts and lets go of the host's tree.
+func (r *Root) Build(setup *wire.Setup) error {
+	r.layers = setup.Layers
+	for _, m := range setup.Mounts {
 		if err := r.mount(m); err != nil {
 			return err
 		}
 	}
-	r.nameTerminal(terminal)
+	r.nameTerminal(setup.Terminal)
+	r.closeOverlays()
 	unix.Close(r.host)
 	if err := unix.Unmount(hostRoot, unix.MNT_DETACH); err != nil {
 		return fail("unmount", hostRoot, err)
@@ -110,7 +122,8 @@ func (r *Root) Build(list []wire.Mount, terminal string, sealDev bool) error {
 	if err := os.Remove(hostRoot); err != nil {
 		return err
 	}
-	if sealDev {
+	// With Landlock, /dev stays a writable mount for the start-up check to try it on.
+	if setup.Landlock.ABI == 0 {
 		r.seal = append(r.seal, "/dev")
 	}
 	for _, path := range r.seal {
@@ -136,8 +149,16 @@ func (r *Root) mount(m wire.Mount) error {
 		return err
 	case wire.Link:
 		return makePlace(m, m.Path, false)
-	case wire.Scratch:
-		return makeTmpfs(m.Path, "mode=1777")
+	case wire.Scratch, wire.Home:
+		if m.Source == "" {
+			// Every file costs memory too, whatever its size.
+			return makeTmpfs(m.Path, fmt.Sprintf("mode=1777,size=%d,nr_inodes=64k", wire.ShmSize))
+		}
+		m.Write = true
+		return r.bind(m)
+	case wire.Cache:
+		r.mountCache(m)
+		return nil
 	case wire.Scaffold:
 		r.seal = append(r.seal, m.Path)
 		return makeTmpfs(m.Path, "mode=755")
@@ -154,8 +175,11 @@ func (r *Root) mount(m wire.Mount) error {
 	return fmt.Errorf("mount %s: unknown kind %d", m.Path, m.Kind)
 }
 
-func (r *Root) bind(m wire.Mount) error {
-	source, err := openHandle(r.host, m.Source)
+func (r *Root) bind(m wire.Mount) error { return bindFrom(r.host, m.Source, m) }
+
+// bindFrom carries out m with what lies at path below root.
+func bindFrom(root int, path string, m wire.Mount) error {
+	source, err := openHandle(root, path)
 	if err != nil {
 		return err
 	}
@@ -166,36 +190,6 @@ func (r *Root) bind(m wire.Mount) error {
 		}
 	}
 	return attach(source, m.Path, m.Write)
-}
-
-// makePlace makes, at path, the link that m is or the mount point that it needs.
-func makePlace(m wire.Mount, path string, folder bool) error {
-	if m.Kind != wire.Link {
-		return makeMountPoint(path, folder)
-	}
-	if err := makeMountPoint(filepath.Dir(path), true); err != nil {
-		return err
-	}
-	return os.Symlink(m.Source, path)
-}
-
-func makeMountPoint(path string, folder bool) error {
-	create := func() error {
-		if folder {
-			return unix.Mkdir(path, 0o755)
-		}
-		return unix.Mknod(path, unix.S_IFREG|0o444, 0)
-	}
-	err := create()
-	if errors.Is(err, unix.ENOENT) {
-		if err = makeMountPoint(filepath.Dir(path), true); err == nil {
-			err = create()
-		}
-	}
-	if errors.Is(err, unix.EEXIST) {
-		return nil
-	}
-	return fail("make mount point", path, err)
 }
 
 func makeTmpfs(path, options string) error {

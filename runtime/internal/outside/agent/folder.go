@@ -9,7 +9,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
+	"github.com/paddock-sandbox/paddock/internal/remove"
 )
 
 // folder is an agent's folder. Sandboxes write it, so every name in it may be
@@ -79,4 +79,4 @@ func (f folder) removeFolder(name string) error {
 	return nil
 }
 
-func (f folder) remove(name string) error { return state.RemoveIn(f.Root, name) }
+func (f folder) remove(name string) error { return remove.In(f.Root, name) }

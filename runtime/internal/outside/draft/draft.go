@@ -42,7 +42,7 @@ type Draft struct {
 	Loaded      load.Result
 	Name, Agent string
 	Binary      string
-	// TempRoot holds the temp folder and shm on the host, where they cannot be mounts.
+	// TempRoot holds the TempFolders on the host.
 	TempRoot string
 	// Container is nil except under paddock-oci.
 	Container *Container
@@ -50,8 +50,6 @@ type Draft struct {
 	// Compile sets the rest.
 	Plan   *policy.Plan
 	Layout state.Layout
-	// Shm stands in for /dev/shm where that cannot be a mount.
-	Shm string
 	// Links are the host's links among the system folders, such as /bin.
 	Links []wire.Mount
 	Repo  *gitrepo.Repo
@@ -67,7 +65,7 @@ func Read(cfg site.Config) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Draft{Site: s, Name: cfg.Name, TempRoot: filepath.Join(s.TempParent(), "paddock-"+randomWord())}
+	d := &Draft{Site: s, Name: cfg.Name, TempRoot: filepath.Join(tempParent(s), "paddock-"+randomWord())}
 	if d.Name == "" {
 		d.Name = "run-" + randomWord()
 	}
@@ -102,7 +100,7 @@ func (d *Draft) Compile(kernel policy.Host) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.Plan, err = policy.Compile(d.Loaded.Policy, facts)
+	next.Plan, err = policy.CompileFirst(d.Loaded.Policy, facts)
 	return next, err
 }
 
@@ -116,7 +114,7 @@ func (d *Draft) hostFacts(kernel policy.Host) (policy.Facts, error) {
 	secrets := make(chan []string, 1)
 	go func() { secrets <- host.Secrets() }()
 	facts.System, d.Links = host.System(d.Site.Dirs.Home)
-	d.Tools = toolchain.Discover(d.Site.Env, d.Site.Dirs.Home, d.Site.Project.Root, d.Layout)
+	d.Tools = toolchain.Discover(d.Site.Env, d.Site.Dirs.Home, d.Site.Project.Root, d.Layout, nil)
 
 	var err error
 	if d.Repo, err = gitrepo.Inspect(d.Site.Project.Root, d.Site.Dirs.Home, d.Site.Env); err != nil {
@@ -138,6 +136,7 @@ func (d *Draft) hostFacts(kernel policy.Host) (policy.Facts, error) {
 	facts.Protected = append(facts.Protected, d.Needs.Protected...)
 	facts.Secrets = append(host.Spare(d.Site.Project.Root, <-secrets, view.ListHost), d.Tools.Secrets...)
 	facts.Hosts = d.Needs.Hosts
+	d.proposeHome(&facts)
 	return facts, nil
 }
 
@@ -156,16 +155,17 @@ func (d *Draft) layOut(kernel policy.Host) []string {
 		d.Layout.Agent = place(d.Site.Project.Agent(d.Agent), "agent")
 		private = append(private, d.Layout.Agent.Inside)
 	}
-	if kernel.Namespaces {
-		d.Layout.Temp.Inside = "/tmp"
-		return append(private, ScratchFolders()...)
+	for _, folder := range d.TempFolders() {
+		if !kernel.Namespaces {
+			folder.Inside = folder.Host
+		}
+		if d.Layout.Temp.Inside == "" {
+			d.Layout.Temp = folder
+		}
+		private = append(private, folder.Inside)
 	}
-	d.Layout.Temp, d.Shm = place(filepath.Join(d.TempRoot, "tmp"), ""), filepath.Join(d.TempRoot, "shm")
-	return append(private, d.Layout.Temp.Inside, d.Shm)
+	return private
 }
-
-// ScratchFolders are fresh and private in a sandbox that has mounts.
-func ScratchFolders() []string { return []string{"/tmp", "/var/tmp", "/dev/shm"} }
 
 // AgentLaunch describes this run to the agent's code.
 func (d *Draft) AgentLaunch() agent.Launch {

@@ -46,16 +46,19 @@ func (d *Draft) Environment() environ.Env {
 	env := d.Site.Env.Keep(harmless).With(d.Tools.Env...).With(d.Needs.Env...)
 	env = env.With(d.Site.Env.Keep(func(name string) bool { return rules.Passes(name) && !locatesRepository(name) })...)
 	// The host's values of these name places that are hidden, so env.pass does not bring them in.
-	env = env.With("HOME="+d.Layout.Home.Inside, "TMPDIR="+d.Layout.Temp.Inside, "PWD="+d.Site.WorkDir(),
+	env = env.With("HOME="+d.HomeVariable(), "TMPDIR="+d.Layout.Temp.Inside, "PWD="+d.Site.WorkDir(),
 		"PATH="+strings.Join(d.Tools.Path, ":"))
-	if !d.Plan.Host.Namespaces {
-		// tmux ignores TMPDIR, and the host's /tmp is closed.
-		env = env.Set("TMUX_TMPDIR", d.Layout.Temp.Inside)
+	if e := d.Plan.Enforcement(); !e.Mounts && !e.Lookups {
+		// Nothing can redirect /tmp and /etc/passwd here. tmux ignores TMPDIR, and Java ignores HOME.
+		env = env.With("TMUX_TMPDIR="+d.Layout.Temp.Inside,
+			`JAVA_TOOL_OPTIONS="-Duser.home=`+d.HomeVariable()+`" "-Djava.io.tmpdir=`+d.Layout.Temp.Inside+`"`)
 	}
 	lockable := func(gitDir string) bool { return d.Plan.Check(policy.Write, gitDir+"/index.lock").Permits() }
 	if !lockable(d.Site.Project.Root+"/.git") && !slices.ContainsFunc(d.Plan.GitDirs, lockable) {
 		// Otherwise every `git status` would try to refresh the index, and be listed as a denial.
 		env = env.Set("GIT_OPTIONAL_LOCKS", "0")
+		// git-lfs stores a copy of each file that `git status` has it look at.
+		env = env.With("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=lfs.storage", "GIT_CONFIG_VALUE_0="+d.Layout.Temp.Inside+"/lfs")
 	}
 	for _, name := range slices.Sorted(maps.Keys(rules.Set)) {
 		env = env.Set(name, rules.Set[name])

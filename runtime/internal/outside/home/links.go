@@ -1,4 +1,5 @@
-// Package home links granted folders into the private HOME.
+// Package home readies the private HOME on the host: the layers over the host's caches, and links to
+// granted folders where it cannot be at its real path.
 package home
 
 import (
@@ -18,6 +19,9 @@ import (
 // wantedLinks maps names in the private HOME to the host paths that the policy grants
 // under the real one, so that "~/datasets" means the same on both sides.
 func wantedLinks(plan *policy.Plan) map[string]string {
+	if plan.HomeInPlace {
+		return nil
+	}
 	granted := slices.Clone(plan.Network.Sockets)
 	for _, rule := range plan.Rules {
 		if rule.Action != policy.Deny && (rule.Class == policy.Read || rule.Class == policy.Write || rule.Class == policy.Delete) {
@@ -65,6 +69,9 @@ func Link(plan *policy.Plan, dir string) (l *Links, warnings []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.wanted)) {
 		_ = l.home.MkdirAll(filepath.Dir(name), 0o700)
+		if info, err := l.home.Lstat(name); err == nil && info.IsDir() {
+			_ = l.home.Remove(name) // only if it is empty, as an earlier run's mount point is
+		}
 		if l.home.Symlink(l.wanted[name], name) == nil || l.inPlace(name) {
 			l.made = append(l.made, name)
 		} else {

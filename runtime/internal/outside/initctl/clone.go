@@ -25,7 +25,7 @@ func forkInit(binary string, namespaces wire.Namespaces, fds []uintptr) (int, er
 		Cloneflags: uintptr(namespaces) | unix.CLONE_VM | unix.CLONE_VFORK,
 		// Until it is mapped even root loses its capabilities at exec, unless they are ambient.
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE,
-			unix.CAP_SYS_PTRACE, unix.CAP_SETPCAP, unix.CAP_DAC_READ_SEARCH},
+			unix.CAP_SYS_PTRACE, unix.CAP_SETPCAP, unix.CAP_DAC_READ_SEARCH, unix.CAP_DAC_OVERRIDE},
 	})
 	if err != nil {
 		return 0, err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/proctree"
+	"github.com/paddock-sandbox/paddock/internal/remove"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -55,17 +56,27 @@ func runKeeper(namespaces wire.Namespaces) error {
 	unix.Close(wire.InitFD)
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
 
-	over := make(chan struct{}, 2)
+	over := make(chan string, 2)
 	go func() {
-		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
-		over <- struct{}{}
+		temp, _ := io.ReadAll(os.NewFile(lifelineFD, "lifeline"))
+		over <- string(temp)
 	}()
 	go func() {
 		// All reaping is left to proctree.Kill, which relies on its children keeping their ids.
 		awaitExit(initPID)
-		over <- struct{}{}
+		over <- ""
 	}()
-	<-over
+	temp := <-over
 	proctree.Kill(func(int, unix.WaitStatus) {})
+	if temp != "" {
+		_ = remove.Tree(temp) // otherwise the next launch does
+	}
 	return nil
+}
+
+// LeaveTemp names the folder that the keeper removes if it has to end the tree. Without a keeper, init does that.
+func (p *Process) LeaveTemp(folder string) {
+	if p.lifeline != nil {
+		_, _ = p.lifeline.WriteString(folder)
+	}
 }

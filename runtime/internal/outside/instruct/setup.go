@@ -24,7 +24,7 @@ func Describe(d *draft.Draft, etc map[string]string) (setup *wire.Setup, notices
 	plan, e := d.Plan, d.Plan.Enforcement()
 	setup = &wire.Setup{
 		Landlock: wire.Ruleset{ABI: e.Landlock, LimitTCP: e.LandlockPorts}, Seccomp: e.Seccomp, Filters: e.Filters,
-		Shm: d.Shm, Paddock: d.PaddockInside(), Timeout: plan.Limits.Timeout, Grace: StopGrace,
+		Paddock: d.PaddockInside(), Timeout: plan.Limits.Timeout, Grace: StopGrace,
 		UnixPaths: []string{filepath.Join(d.Layout.Run.Inside, draft.InsideSocket)},
 	}
 	for _, socket := range plan.Network.Sockets {
@@ -34,7 +34,10 @@ func Describe(d *draft.Draft, etc map[string]string) (setup *wire.Setup, notices
 	if e.Mounts {
 		describeMounts(d, setup, etc)
 	} else {
-		holes = slices.Concat(plan.Secrets, plan.Off)
+		holes, setup.Redirects = slices.Concat(plan.Secrets, plan.Off), redirects(d)
+	}
+	if d.Container == nil {
+		setup.Temp = d.TempRoot
 	}
 	setup.Landlock.Rules = landlockRules(d, holes, setup.UnixPaths)
 	setup.Fence = fence(d, setup)
@@ -47,13 +50,11 @@ func Describe(d *draft.Draft, etc map[string]string) (setup *wire.Setup, notices
 func describeMounts(d *draft.Draft, setup *wire.Setup, etc map[string]string) {
 	plan := d.Plan
 	own := []wire.Mount{{Kind: wire.Proc, Path: "/proc"}, {Kind: wire.Dev, Path: "/dev"}, {Kind: wire.MaskSources, Path: wire.MaskFolder},
-		{Path: d.Layout.Home.Inside, Source: d.Layout.Home.Host, Write: true}, {Path: d.Layout.Run.Inside, Source: d.Layout.Run.Host}}
+		{Path: d.Layout.Run.Inside, Source: d.Layout.Run.Host}}
 	if d.Agent != "" {
 		own = append(own, wire.Mount{Path: d.Layout.Agent.Inside, Source: d.Layout.Agent.Host, Write: true})
 	}
-	for _, path := range draft.ScratchFolders() {
-		own = append(own, wire.Mount{Kind: wire.Scratch, Path: path})
-	}
+	own = append(own, privateMounts(d)...)
 	var managed []string
 	for _, name := range slices.Sorted(maps.Keys(etc)) {
 		path := filepath.Join("/etc", name)
@@ -79,9 +80,12 @@ func describeMounts(d *draft.Draft, setup *wire.Setup, etc map[string]string) {
 			links = append(links, way...)
 		}
 	}
-	setup.Mounts = append(view.Arrange(own, shown, links, view.ListHost), listUser(d)...)
+	setup.Mounts = view.Arrange(own, shown, links, view.ListHost)
+	if passwd := ownPasswd(d); passwd != "" {
+		setup.Mounts = append(setup.Mounts, wire.Mount{Path: abspath.Real(passwdFile), Source: passwd})
+	}
 	// Masks go around the agent's managed config. Anyone can commit a link with a denied name that points there.
-	setup.Masks = view.Around(view.Masks(plan, shown), managed, view.ListHost)
+	setup.Masks = view.Around(masksInCaches(d, view.Masks(plan, shown), setup.Mounts), managed, view.ListHost)
 	if plan.Enforcement().Frozen {
 		setup.Pins, setup.ReadOnly = view.Frozen(plan, shown)
 	}
@@ -118,6 +122,7 @@ func landlockRules(d *draft.Draft, holes, sockets []string) []wire.Rule {
 			add(wire.List, "/")
 		}
 		add(wire.Device, "/dev/pts")
+		rules = append(rules, homeRules(d)...)
 	} else {
 		// The host's /dev/pts holds the user's other terminals. The broker opens the sandbox's own.
 		add(wire.Device, "/dev/ptmx", "/dev/pts/ptmx")
@@ -138,10 +143,7 @@ func fence(d *draft.Draft, setup *wire.Setup) wire.Fence {
 		fence.Outside = d.Layout.Run.Inside
 	}
 	// /dev/shm, or what stands in for it, is the one private folder that holds no other grant.
-	private := d.Shm
-	if private == "" {
-		private = "/dev/shm"
-	}
+	private := d.OwnShm()
 	if slices.Contains(d.Plan.Enforcement().Direct, policy.Grant{Path: private, Write: true}) {
 		fence.Direct = private
 	}

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/printable"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/home"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
@@ -35,41 +33,11 @@ func (r *Run) claimName(context.Context) error {
 	return os.Symlink(r.draft.Binary, filepath.Join(r.draft.Layout.Run.Host, "bin", "paddock"))
 }
 
-// makeTemp makes the host folders that stand in for mounts.
-func (r *Run) makeTemp(context.Context) error {
-	if r.draft.Shm == "" {
-		return nil
-	}
-	if err := makeFolders(r.draft.TempRoot, r.draft.Layout.Temp.Host, r.draft.Shm); err != nil {
-		return fmt.Errorf("cannot make the sandbox's temp folder: %w\n  Set TMPDIR to a folder that you can write", err)
-	}
-	return nil
-}
-
 func makeFolders(folders ...string) error {
 	for _, folder := range folders {
 		if err := os.Mkdir(folder, 0o700); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// furnishHome gives the private HOME the person's tool settings, and links to the folders granted under the real one.
-func (r *Run) furnishHome(context.Context) error {
-	r.whileInitBuilds(func() error {
-		if err := r.draft.Tools.Prepare(r.draft.Layout.Home.Host); err != nil {
-			r.warnings = append(r.warnings, "some of your tools' settings are missing inside: "+printable.Text(err.Error()))
-		}
-		links, warnings := home.Link(r.Plan(), r.draft.Layout.Home.Host)
-		r.warnings = append(r.warnings, warnings...)
-		r.onRelease(func() error {
-			for _, warning := range links.Replaced() {
-				r.say("%s", warning)
-			}
-			return links.Close(r.use)
-		})
-		return nil
-	})
 	return nil
 }

@@ -29,6 +29,16 @@ type liveMounts struct {
 	setup *wire.Setup
 }
 
+// list returns the mounts, with those added during the run.
+func (m *liveMounts) list() []wire.Mount {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.setup == nil {
+		return nil
+	}
+	return m.setup.Mounts
+}
+
 // keepMasks has the masks put back when they fall off, and ends the sandbox if that cannot be done.
 func (r *Run) keepMasks(context.Context) error {
 	fail := func(err error) {

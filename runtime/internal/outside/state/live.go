@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/remove"
 )
 
 const (
@@ -111,9 +112,9 @@ func (e *Entry) clear() error {
 	}
 	var record Record
 	if pathjson.Unmarshal(content, &record) == nil && record.Temp != "" && ownedFolder(record.Temp) {
-		err = RemoveTree(record.Temp)
+		err = remove.Tree(record.Temp)
 	}
-	return errors.Join(err, RemoveTree(e.dir))
+	return errors.Join(err, remove.Tree(e.dir))
 }
 
 // empty truncates only if it must: ext4 flushes a file that was truncated and rewritten.

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/remove"
 )
 
 const projectVersion = 1
@@ -179,7 +181,7 @@ func (p Project) Remove() error {
 		return err
 	}
 	err = os.Rename(p.Dir, filepath.Join(doomed, "state"))
-	return errors.Join(err, RemoveTree(doomed))
+	return errors.Join(err, remove.Tree(doomed))
 }
 
 // Alone reports whether no other sandbox uses the project, and if so keeps new ones

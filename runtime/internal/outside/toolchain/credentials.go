@@ -1,13 +1,12 @@
 package toolchain
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 )
 
 // hasCredential errs towards yes: it finds a URL with a password or a token for
@@ -16,8 +15,9 @@ func hasCredential(text string) bool {
 	if withoutUserinfo(text) != text {
 		return true
 	}
-	lower := strings.ReplaceAll(strings.Join(strings.Fields(strings.ToLower(text)), " "), " =", "=")
-	for _, word := range []string{"password", "passwd", "_auth", "authorization", "bearer ", "token=", "token:", "secret=", "secret-key", "api_key", "apikey", "api-key", "private key", "ghp_", "github_pat_", "glpat-"} {
+	lower := strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, `"`, ""))), " ")
+	lower = strings.ReplaceAll(lower, " =", "=")
+	for _, word := range []string{"password", "passwd", "_auth", "authorization", "bearer ", "token=", "token:", "secret=", "secret:", "secret-key", "api_key", "apikey", "api-key", "private key", "ghp_", "github_pat_", "glpat-"} {
 		if strings.Contains(lower, word) {
 			return true
 		}
@@ -66,11 +66,16 @@ func (f *finder) hide(path string) bool {
 	return false
 }
 
-func (f *finder) hideInEach(versions, name string) {
-	for _, entry := range list(versions, 64) {
-		if entry.IsDir() {
-			f.hide(filepath.Join(versions, entry.Name(), name))
-		}
+func (f *finder) hideEach(dir, patterns string) {
+	for _, name := range matches(dir, patterns) {
+		f.hideIfVisible(filepath.Join(dir, name))
+	}
+}
+
+func (f *finder) hideIfVisible(path string) {
+	real, ok := f.resolve(path)
+	if ok && (f.visible(real) || slices.ContainsFunc(f.needs.Caches, func(c Cache) bool { return abspath.Within(c.Host, real) })) {
+		f.hide(real)
 	}
 }
 
@@ -84,62 +89,4 @@ func (f *finder) findSystemSecrets() {
 	for _, path := range []string{"/etc/npmrc", "/usr/etc/npmrc", "/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml", "/etc/conda/.condarc"} {
 		f.hide(path)
 	}
-}
-
-// cleanINI keeps the section headers and the settings that keep accepts, without credentials.
-func cleanINI(text string, keep func(key string) bool) string {
-	var clean strings.Builder
-	kept := false
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		line = withoutUserinfo(strings.TrimSpace(line))
-		key, value, _ := strings.Cut(line, "=")
-		switch {
-		case hasCredential(line) || strings.Contains(line, "${"):
-		case strings.HasPrefix(line, "["):
-			clean.WriteString(line + "\n")
-		case value != "" && keep(strings.TrimSpace(key)):
-			clean.WriteString(line + "\n")
-			kept = true
-		}
-	}
-	if !kept {
-		return ""
-	}
-	return clean.String()
-}
-
-// cleanTOML keeps the named top-level keys of a document, without credentials.
-func cleanTOML(text string, keys ...string) string {
-	var document map[string]any
-	if text == "" || toml.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &document) != nil {
-		return ""
-	}
-	maps.DeleteFunc(document, func(key string, _ any) bool { return !slices.Contains(keys, key) })
-	clean, err := toml.Marshal(cleanValue(document))
-	if err != nil {
-		return ""
-	}
-	return string(clean)
-}
-
-func cleanValue(value any) any {
-	switch value := value.(type) {
-	case string:
-		if value = withoutUserinfo(value); !hasCredential(value) {
-			return value
-		}
-		return ""
-	case []any:
-		for i := range value {
-			value[i] = cleanValue(value[i])
-		}
-	case map[string]any:
-		for key := range value {
-			value[key] = cleanValue(value[key])
-			if key == "token" || key == "secret-key" || key == "rustc-wrapper" || strings.Contains(key, "credential") || hasCredential(key) {
-				delete(value, key)
-			}
-		}
-	}
-	return value
 }

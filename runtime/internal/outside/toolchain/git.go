@@ -18,9 +18,10 @@ const (
 )
 
 // harmlessGitSections is an allow-list, because tools keep tokens in sections of their own.
-const harmlessGitSections = " add advice alias am apply author blame branch checkout clean clone color column commit committer core delta diff difftool" +
-	" feature fetch filter format fsck gc gpg grep help i18n index init interactive lfs log mailmap merge mergetool notes pack pager pretty protocol" +
-	" pull push rebase remote rerere revert safe stash status submodule tag transfer url user versionsort worktree "
+const harmlessGitSections = " add advice alias am apply attr author blame branch checkout clean clone color column commit commitgraph committer core delta diff" +
+	" difftool feature fetch filter format fsck gc gpg grep help hook i18n index init interactive lfs log mailinfo mailmap merge mergetool notes pack pager" +
+	" pretty protocol pull push rebase reftable remote replay rerere revert safe sequence sparse stash status submodule tag trailer transfer url user" +
+	" versionsort worktree "
 
 // droppedGitKeys need a key, a daemon or a folder that is not there inside, or a change to the repository's config.
 const droppedGitKeys = " commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign log.showsignature merge.verifysignatures" +
@@ -30,7 +31,7 @@ const droppedGitKeys = " commit.gpgsign tag.gpgsign tag.forcesignannotated push.
 const foregroundUpkeep = "[gc]\n\tautoDetach = false\n[maintenance]\n\tautoDetach = false\n"
 
 // gitFileKeys name a file whose content git needs.
-const gitFileKeys = " core.excludesfile core.attributesfile commit.template blame.ignorerevsfile diff.orderfile mailmap.file gpg.allowedsignersfile "
+const gitFileKeys = " core.excludesfile core.attributesfile commit.template blame.ignorerevsfile diff.orderfile mailmap.file gpg.allowedsignersfile fsck.skiplist format.signaturefile "
 
 // gitCopier rewrites the user's git settings for the sandbox.
 type gitCopier struct {
@@ -42,7 +43,7 @@ type gitCopier struct {
 // findGit gives git the user's identity and habits, without credentials.
 func (f *finder) findGit() {
 	f.pass("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL")
-	files := []string{f.location("", ".config/git/config"), filepath.Join(f.home, ".gitconfig")}
+	files := []string{f.locate(place{name: ".config/git/config"}, nil), filepath.Join(f.home, ".gitconfig")}
 	if global := f.env.Get("GIT_CONFIG_GLOBAL"); global != "" {
 		files = []string{global}
 	}
@@ -57,7 +58,7 @@ func (f *finder) findGit() {
 	}
 	f.seedFile(".gitconfig", config.String()+foregroundUpkeep)
 	for _, name := range []string{".config/git/ignore", ".config/git/attributes"} {
-		f.seedFile(name, f.settings(f.location("", name)))
+		f.seedFile(name, f.settings(f.locate(place{name: name}, nil)))
 	}
 	if f.signsOutsideCopy(config.String()) {
 		// Only the environment outranks a repository's own settings.
@@ -117,8 +118,13 @@ func (g *gitCopier) rewrite(file string) string {
 			s.Value, keep = g.copyFile(g.expand(s.Value))
 		case name == " core.hookspath " && filepath.IsAbs(g.expand(s.Value)):
 			s.Value, keep = g.hooks(g.expand(s.Value))
+		case name == " hook.command ":
+			s.Value = g.hookCommand(s.Value)
 		case name == " safe.directory ":
 			s.Value = g.expand(s.Value)
+		}
+		if name == " hook.command " && hasCredential(s.Value) {
+			s.Value = "true" // git refuses a hook that has events and no command
 		}
 		if keep && !hasCredential(s.Subsection) && !hasCredential(s.Key+"="+s.Value) {
 			out.WriteString(formatGit(s))
@@ -127,7 +133,9 @@ func (g *gitCopier) rewrite(file string) string {
 	return out.String()
 }
 
+// expand also takes off the mark of an optional path: a file that is missing is left out in any case.
 func (g *gitCopier) expand(path string) string {
+	path = strings.TrimPrefix(path, ":(optional)")
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		return g.home + "/" + rest
 	}
@@ -183,6 +191,16 @@ func (g *gitCopier) hooks(dir string) (string, bool) {
 		}
 	}
 	return real, true
+}
+
+// hookCommand shows the program of a hook that the settings define, if they name it by its path.
+func (g *gitCopier) hookCommand(command string) string {
+	program, arguments, _ := strings.Cut(command, " ")
+	real, ok := g.resolve(g.expand(strings.Replace(program, "$HOME/", "~/", 1)))
+	if !ok || g.visible(real) && real == program || !g.visible(real) && !g.grantProgram(real) {
+		return command
+	}
+	return "'" + strings.ReplaceAll(real, "'", `'\''`) + "' " + arguments
 }
 
 // formatGit writes a setting, with its section, as git reads it back.

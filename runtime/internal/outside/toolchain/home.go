@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -11,6 +10,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
 // recordFile holds, for each thing put into the private HOME, a stamp of what it was
@@ -20,23 +23,35 @@ const (
 	recordVersion = "version 1\n"
 )
 
+// Home is a private HOME as one run has it.
+type Home struct {
+	state.Place
+	// Caches are those of Needs that the plan lets the run have.
+	Caches []Cache
+	// Covered reports whether a granted file of the host's is mounted over a name in it.
+	// Replacing that name would make the mount fall off.
+	Covered func(name string) bool
+}
+
 // privateHome is the sandbox's HOME, seen from outside. An earlier sandbox may
 // have left anything in it, so every access goes through the root.
 type privateHome struct {
+	Home
 	root   *os.Root
 	stamps map[string]string
 }
 
-// Prepare puts the host's settings, without credentials, and the project's
-// fetched dependencies into the private HOME. It carries on after a failure;
-// an error means that something is missing inside, not that anything is exposed.
-func (n Needs) Prepare(privateHomeDir string) error {
-	root, err := os.OpenRoot(privateHomeDir)
+// Prepare puts the host's settings, without credentials, into the private HOME. It carries on
+// after a failure; an error means that something is missing inside, not that anything is exposed.
+func (n Needs) Prepare(home Home) error {
+	// A sandbox may have closed it, and the project can lie below it inside.
+	_ = os.Chmod(home.Host, 0o700)
+	root, err := os.OpenRoot(home.Host)
 	if err != nil {
 		return fmt.Errorf("preparing the private HOME: %w", err)
 	}
 	defer root.Close()
-	h := &privateHome{root, parseRecord(readRegular(root.OpenFile, recordFile, maxSettings))}
+	h := &privateHome{home, root, parseRecord(readRegular(root.OpenFile, recordFile, maxSettings))}
 	before := maps.Clone(h.stamps)
 	var errs []error
 	for _, seed := range n.seeds {
@@ -50,7 +65,7 @@ func (n Needs) Prepare(privateHomeDir string) error {
 		errs = append(errs, h.write(recordFile, record))
 	}
 	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("preparing the private HOME %s: %w", privateHomeDir, err)
+		return fmt.Errorf("preparing the private HOME %s: %w", home.Host, err)
 	}
 	return nil
 }
@@ -71,39 +86,29 @@ func parseRecord(text string) map[string]string {
 	return stamps
 }
 
-// seedFile gives the private HOME a settings file. Changes made to it inside
-// last until the host's settings change.
 func (f *finder) seedFile(name, content string) {
-	f.seed(func(h *privateHome) error {
-		stamp := ""
-		if content != "" {
-			hash := fnv.New64a()
-			hash.Write([]byte(content))
-			stamp = strconv.FormatUint(hash.Sum64(), 16)
-		}
-		if h.stamps[name] == stamp && (content == "" || h.isFile(name)) {
-			return nil
-		}
-		err := h.write(name, content)
-		if err == nil {
-			h.stamps[name] = stamp
-		}
-		return err
-	})
+	f.seed(func(h *privateHome) error { return h.seedFile(name, content) })
 }
 
-// once runs fill unless it has run since the sources last changed.
-func (h *privateHome) once(name string, sources []string, fill func() error) error {
+// seedFile gives the private HOME a settings file. Changes made to it inside
+// last until the host's settings change.
+func (h *privateHome) seedFile(name, content string) error {
 	stamp := ""
-	for _, source := range sources {
-		if info, err := os.Lstat(source); err == nil {
-			stamp += strconv.FormatInt(info.ModTime().UnixNano(), 16) + " "
-		}
+	if content != "" {
+		hash := fnv.New64a()
+		hash.Write([]byte(content))
+		stamp = strconv.FormatUint(hash.Sum64(), 16)
 	}
-	if h.stamps[name] == stamp {
+	if h.stamps[name] == stamp && (content == "" || h.isFile(name)) || h.Covered(name) {
 		return nil
 	}
-	err := fill()
+	var err error
+	if content == "" {
+		// Some tools take an empty file for a broken one.
+		err = h.root.RemoveAll(name)
+	} else {
+		err = h.write(name, content)
+	}
 	if err == nil {
 		h.stamps[name] = stamp
 	}
@@ -134,15 +139,7 @@ func (h *privateHome) write(name, content string) error {
 	if err := h.mkdirAll(filepath.Dir(name)); err != nil {
 		return err
 	}
-	temp := name + "." + rand.Text()
-	err := h.root.WriteFile(temp, []byte(content), 0o600)
-	if err == nil {
-		err = h.root.Rename(temp, name)
-	}
-	if err != nil {
-		_ = h.root.Remove(temp)
-	}
-	return err
+	return renameio.WriteFile(name, []byte(content), 0o600, renameio.WithRoot(h.root))
 }
 
 // link points name at a file of the host, if that exists and name does not.
@@ -175,27 +172,4 @@ func (h *privateHome) linkAll(dir string, links map[string]string) error {
 		errs = append(errs, h.link(filepath.Join(dir, name), target))
 	}
 	return errors.Join(errs...)
-}
-
-// linkTree links each file below a folder of the host, so that more can be added beside them.
-func (h *privateHome) linkTree(name, target string) error {
-	var errs []error
-	for _, entry := range list(target, 4096) {
-		link := h.link
-		if entry.IsDir() {
-			link = h.linkTree
-		}
-		errs = append(errs, link(filepath.Join(name, entry.Name()), filepath.Join(target, entry.Name())))
-	}
-	return errors.Join(errs...)
-}
-
-// isNewer reports whether name was written after the host's file was.
-func (h *privateHome) isNewer(name, hostFile string) bool {
-	private, err := h.root.Lstat(name)
-	if err != nil {
-		return false
-	}
-	host, err := os.Stat(hostFile)
-	return err == nil && private.ModTime().After(host.ModTime())
 }

@@ -78,7 +78,7 @@ func (f *finder) mayFollow(link string) bool {
 		return true
 	}
 	if rest, ok := strings.CutPrefix(dir, f.home+"/"); ok && rest[0] == '.' {
-		return !abspath.Within(f.location("", ".local/state/paddock"), dir) && !f.inCheckout(dir)
+		return !abspath.Within(f.locate(place{name: ".local/state/paddock"}, nil), dir) && !f.inCheckout(dir)
 	}
 	if abspath.WithinAny([]string{"/opt", "/var/lib", "/usr/src", "/usr/local/src"}, dir) {
 		return !f.inCheckout(dir) // build servers keep projects here

@@ -1,12 +1,11 @@
-// Package toolchain finds the compilers, interpreters, fetched dependencies and
-// git settings that a sandbox needs from the host, and leaves credentials out.
+// Package toolchain finds the compilers, interpreters, downloads and settings that
+// a sandbox needs from the host, and leaves credentials out. table.go says which.
 // It runs on every launch, so it starts no process and walks no tree.
 package toolchain
 
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/environ"
@@ -16,7 +15,9 @@ import (
 // Needs is what the host's toolchains need of a sandbox.
 type Needs struct {
 	Read    []string // real host paths to show read-only; none lies below another
-	Secrets []string // files with credentials below Read or a system folder
+	Caches  []Cache
+	Refused []string // the policy's own caches that hold too much to be one
+	Secrets []string // what stays hidden below Read, Caches or a system folder
 	Path    []string // the entries of PATH inside, in order
 	Env     []string // NAME=value
 
@@ -25,28 +26,37 @@ type Needs struct {
 
 // finder holds one discovery.
 type finder struct {
-	env     environ.Env
-	home    string
-	project string
-	layout  state.Layout
-	links   map[string]lookup // lstat results: PATH entries share their ancestors
-	needs   Needs
+	env environ.Env
+	// home is real, and namedHome as HOME spells it.
+	home, namedHome string
+	project         string
+	layout          state.Layout
+	links           map[string]lookup // lstat results: PATH entries share their ancestors
+	needs           Needs
 
 	managerRoots []string
-	topLevel     []string // see packageDirs
 }
 
-// Discover reads the host's environment and settings. It changes nothing.
-// home and project are real paths.
-func Discover(hostEnv []string, home, project string, l state.Layout) Needs {
-	f := &finder{env: hostEnv, home: home, project: project, layout: l, links: map[string]lookup{}}
-	f.findManagers()
+// Discover reads the host's environment and settings. It changes nothing. home and
+// project are real paths, and caches are the policy's own rows.
+func Discover(hostEnv []string, home, project string, l state.Layout, caches []string) Needs {
+	f := &finder{env: hostEnv, home: home, namedHome: home, project: project, layout: l, links: map[string]lookup{}}
+	if named := filepath.Clean(f.env.Get("HOME")); named != home && abspath.Real(named) == home {
+		f.namedHome = named
+	}
+	tools := table()
+	for _, t := range tools {
+		f.findTool(t)
+	}
+	for _, path := range caches {
+		f.findOwnCache(path)
+	}
+	f.findInstallations()
 	f.findPath()
+	for _, t := range tools {
+		f.redirectInstalls(t)
+	}
 	f.findSystemSecrets()
-	f.findGo()
-	f.findCargo()
-	f.findNPM()
-	f.findPython()
 	f.findGit()
 	f.needs.Read = abspath.Outermost(f.needs.Read)
 	slices.Sort(f.needs.Secrets)
@@ -80,25 +90,11 @@ func (f *finder) setenv(name, value string) {
 	f.needs.Env = environ.Env(f.needs.Env).Set(name, value)
 }
 
-// pass hands over variables of the host that hold no credential.
+// pass hands over variables of the host, without credentials.
 func (f *finder) pass(names ...string) {
 	for _, name := range names {
-		if value := f.env.Get(name); value != "" && !hasCredential(value) {
+		if value := cleanText(f.env.Get(name)); value != "" {
 			f.setenv(name, value)
 		}
 	}
-}
-
-// location is the path in the variable, or else the fallback below HOME. The
-// XDG variables move fallbacks in the folders that they stand for.
-func (f *finder) location(variable, fallback string) string {
-	if value := f.env.Get(variable); variable != "" && filepath.IsAbs(value) {
-		return value
-	}
-	for _, xdg := range [][2]string{{".local/share/", "XDG_DATA_HOME"}, {".local/state/", "XDG_STATE_HOME"}, {".config/", "XDG_CONFIG_HOME"}} {
-		if rest, ok := strings.CutPrefix(fallback, xdg[0]); ok && filepath.IsAbs(f.env.Get(xdg[1])) {
-			return filepath.Join(f.env.Get(xdg[1]), rest)
-		}
-	}
-	return filepath.Join(f.home, fallback)
 }

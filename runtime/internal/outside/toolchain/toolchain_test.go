@@ -18,6 +18,8 @@ import (
 type host struct {
 	t             testing.TB
 	home, private string
+	// caches are the policy's own rows.
+	caches []string
 }
 
 // newHost makes files ("name" or "name: content") and links ("name -> target").
@@ -26,7 +28,7 @@ func newHost(t testing.TB, entries ...string) *host {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := &host{t, filepath.Join(dir, "home"), filepath.Join(dir, "private")}
+	h := &host{t: t, home: filepath.Join(dir, "home"), private: filepath.Join(dir, "private")}
 	h.add(append(entries, "project/README", "../private/.keep", ".ssh/id: KEY")...)
 	return h
 }
@@ -53,12 +55,14 @@ func (h *host) discover(env ...string) Needs {
 	for i := range env {
 		env[i] = strings.ReplaceAll(env[i], "~", h.home)
 	}
-	return Discover(env, h.home, h.home+"/project", state.Layout{Home: state.Place{Host: h.private, Inside: "/inside"}})
+	return Discover(env, h.home, h.home+"/project", state.Layout{Home: state.Place{Host: h.private, Inside: "/inside"}}, h.caches)
 }
 
 func (h *host) prepare(env ...string) {
 	h.t.Helper()
-	if err := h.discover(env...).Prepare(h.private); err != nil {
+	needs := h.discover(env...)
+	home := Home{Place: state.Place{Host: h.private, Inside: h.home}, Caches: needs.Caches, Covered: func(string) bool { return false }}
+	if err := needs.Prepare(home); err != nil {
 		h.t.Fatal(err)
 	}
 }
@@ -85,9 +89,9 @@ func TestLayouts(t *testing.T) {
 		{"pyenv", "~/.pyenv/shims", ".pyenv", []string{".pyenv/shims/python"}},
 		{"mise", "~/.local/share/mise/shims", ".local/share/mise/installs .local/share/mise/shims", []string{
 			".local/share/mise/shims/go", ".local/share/mise/installs/go/1/go", ".local/share/other/token"}},
-		{"rustup", "~/.cargo/bin", ".cargo/bin .cargo/registry/cache .rustup", []string{
+		{"rustup", "~/.cargo/bin", ".cargo/bin .rustup", []string{
 			".cargo/bin/cargo", ".cargo/credentials.toml", ".cargo/registry/cache/r/a.crate", ".rustup/settings.toml"}},
-		{"go", "~/sdk/go1/bin:~/go/bin", "go/bin go/pkg/mod/cache/download sdk/go1", []string{
+		{"go", "~/sdk/go1/bin:~/go/bin", "go/bin sdk/go1", []string{
 			"sdk/go1/bin/go", "sdk/go1/VERSION", "sdk/go1/pkg/x", "sdk/go1/src/x", "go/bin/gopls", "go/src/private/x", "go/pkg/mod/cache/download/x", "go/pkg/mod/cache/vcs/x"}},
 		{"conda", "~/miniconda3/condabin", "miniconda3", []string{"miniconda3/condabin/conda", "miniconda3/conda-meta/history"}},
 		{"sdkman", "~/.sdkman/candidates/java/current/bin", ".sdkman/candidates", []string{
@@ -181,7 +185,7 @@ func TestSettingsArriveWithoutCredentials(t *testing.T) {
 		".npmrc":                   {"registry=https://npm.example/\n"},
 		".config/pip/pip.conf":     {"https://pip.example/simple"},
 		".cargo/config.toml":       {"https://cargo.example/"},
-		".config/go/env":           {"GOPROXY=file://~/go/pkg/mod/cache/download,https://go.example,direct\n"},
+		".config/go/env":           {"GOPROXY=https://go.example,direct\n"},
 		".config/mise/config.toml": {"node = '22'"},
 		".gitconfig":               {`name = "A \"B\""`, `st = "status"`, "ssh://git@git.example/", `[includeif "gitdir:~/work/"]`, "/inside/.paddock/git/1"},
 		".paddock/git/1":           {"w@example.com"},
@@ -234,16 +238,7 @@ func TestRecordOfAnotherVersionIsIgnored(t *testing.T) {
 
 func TestFilesThatToolsFindAboveTheProject(t *testing.T) {
 	h := newHost(t, ".python-version: 3", ".nvmrc -> .ssh/id", ".cargo/config.toml: [build]\nrustflags = ['-g']\n[net]\nretry = 1")
-	withoutMounts := state.Layout{Home: state.Place{Host: h.private, Inside: h.private}}
-	needs := Discover(nil, h.home, h.home+"/project", withoutMounts)
-	if got := h.short(needs.Read); got != ".cargo/config.toml .python-version" {
-		t.Errorf("shows %q", got)
-	}
-	if err := needs.Prepare(h.private); err != nil || h.seeded(".cargo/config.toml") != "[net]\nretry = 1\n" {
-		t.Errorf("cargo would apply %q twice: %v", h.seeded(".cargo/config.toml"), err)
-	}
-	h.add(".cargo/config.toml: [registry]\ntoken='x'")
-	if got := h.short(Discover(nil, h.home, h.home+"/project", withoutMounts).Read); got != ".python-version" {
+	if got := h.short(h.discover().Read); got != ".python-version" {
 		t.Errorf("shows %q", got)
 	}
 }
@@ -263,23 +258,36 @@ func TestPrepareStaysInThePrivateHome(t *testing.T) {
 	}
 }
 
-func TestLockfilesNameNothingOutsideTheCache(t *testing.T) {
-	h := newHost(t, ".cargo/registry/cache/r/good-1.crate: crate", ".cargo/registry/index/r/.cache/go/od/good: entry", ".cargo/credentials.toml: SECRET",
-		"project/app/Cargo.lock: name = \"good\"\nversion = \"1\"\nname = \"../../../../credentials.toml\"\nversion = \"1\"\n")
+func TestGitsNewerSettingsAreKept(t *testing.T) {
+	h := newHost(t, ".githooks/lint: #!/bin/sh", ".ignore: *.o", `.gitconfig: [hook "lint"]
+	event = pre-commit
+	command = ~/.githooks/lint --fast
+[hook "report"]
+	event = post-commit
+	command = curl -H 'Authorization: SECRET'
+[core]
+	excludesFile = ":(optional)~/.ignore"
+[blame]
+	ignoreRevsFile = ":(optional).git-blame-ignore-revs"
+[commit]
+	template = ":(optional)~/.missing"
+[trailer "by"]
+	key = Reviewed-by
+[sequence]
+	editor = ed
+[attr]
+	tree = HEAD
+`)
 	h.prepare()
-	if h.seeded(".cargo/registry/cache/r/good-1.crate") != "crate" || h.seeded(".cargo/registry/index/r/.cache/go/od/good") != "entry" {
-		t.Error("the locked crate is missing")
+	got := h.seeded(".gitconfig")
+	for _, want := range []string{`command = "'~/.githooks/lint' --fast"`, `command = "true"`, `excludesfile = "/inside/.paddock/git/1"`,
+		`":(optional).git-blame-ignore-revs"`, "Reviewed-by", `editor = "ed"`, `tree = "HEAD"`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("the copy lacks %q:\n%s", want, got)
+		}
 	}
-	if len(list(h.private+"/.cargo", 9)) != 1 {
-		t.Error("more than the registry was copied")
-	}
-}
-
-func TestGoFallsBackToItsOwnDefaultProxy(t *testing.T) {
-	h := newHost(t, "a,b/cache/download/x", ".asdf/shims/go", ".asdf/installs/golang/1/go/go.env: GOPROXY=https://default.example,direct\n")
-	h.prepare("PATH=~/.asdf/shims", "GOMODCACHE=~/a,b")
-	if got := h.seeded(".config/go/env"); got != "GOPROXY=file://~/a%2Cb/cache/download,https://default.example,direct\n" {
-		t.Errorf("got %q", got)
+	if read := h.short(h.discover().Read); read != ".githooks/lint" || strings.Contains(got, "SECRET") || strings.Contains(got, "template") {
+		t.Errorf("shows %q with settings:\n%s", read, got)
 	}
 }
 

@@ -87,14 +87,26 @@ func Arrange(own []wire.Mount, grants []policy.Grant, links []wire.Mount, list L
 		}
 		wanted = append(wanted, inner...)
 	}
-	return nest(wanted)
+	return nest(wanted, list)
 }
 
 // holdsHostPaths reports whether granted host paths can be shown inside this mount of paddock's own.
-func holdsHostPaths(m wire.Mount) bool { return m.Kind == wire.Scratch || m.Kind == wire.Dev }
+func holdsHostPaths(m wire.Mount) bool {
+	return m.Kind == wire.Scratch || m.Kind == wire.Dev || m.Kind == wire.Home || m.Kind == wire.Cache
+}
+
+// KeptByTools reports whether a name in HOME is one that tools write below, and not a folder of the person's.
+func KeptByTools(name string) bool { return strings.HasPrefix(name, ".") || name == "go" }
+
+// needsScaffold reports whether the way from a writable mount through one of its entries must be made
+// read-only. Otherwise a write beside the project would seem to work and then vanish.
+func needsScaffold(parent wire.Mount, entry string, list Lister) bool {
+	// What the private HOME already has under that name is not covered up.
+	return parent.Kind == wire.Scratch || parent.Kind == wire.Home && !KeptByTools(entry) && len(list(filepath.Join(parent.Source, entry))) == 0
+}
 
 // nest sorts the mounts, drops what the enclosing mount makes needless, and marks what needs a mount point.
-func nest(wanted []wire.Mount) []wire.Mount {
+func nest(wanted []wire.Mount, list Lister) []wire.Mount {
 	sorted := slices.SortedStableFunc(slices.Values(wanted), func(a, b wire.Mount) int { return abspath.Compare(a.Path, b.Path) })
 	var placed []wire.Mount
 	enclosing := []wire.Mount{{Kind: wire.Scaffold, Path: "/"}}
@@ -114,11 +126,11 @@ func nest(wanted []wire.Mount) []wire.Mount {
 			if m.Kind == wire.Bind && m.Write && !parent.Write {
 				place(m)
 			}
+		case parent.Kind == wire.Cache && m.Kind == wire.Link: // it has the host's already
 		case parent.Kind == wire.Link || parent.Kind == wire.Proc || parent.Path == m.Path:
 		default:
-			// In a writable tmpfs, a write beside the project would seem to work and then vanish.
 			first, _, deeper := strings.Cut(strings.TrimPrefix(m.Path, parent.Path+"/"), "/")
-			if parent.Kind == wire.Scratch && deeper {
+			if deeper && needsScaffold(parent, first, list) {
 				place(wire.Mount{Kind: wire.Scaffold, Path: filepath.Join(parent.Path, first), Create: true})
 			}
 			m.Create = true

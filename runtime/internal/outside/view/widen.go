@@ -42,6 +42,6 @@ func Widen(current []wire.Mount, grant policy.Grant, links []wire.Mount, list Li
 	for _, tree := range trees {
 		wanted = append(wanted, wire.Mount{Kind: wire.Bind, Path: tree, Source: tree, Write: grant.Write})
 	}
-	all = nest(slices.Concat(wanted, inner, links))
+	all = nest(slices.Concat(wanted, inner, links), list)
 	return slices.DeleteFunc(slices.Clone(all), func(m wire.Mount) bool { return slices.Contains(current, m) }), all, ""
 }

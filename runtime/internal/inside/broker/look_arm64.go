@@ -1,0 +1,3 @@
+package broker
+
+func legacyLookupCalls() map[int32]operation { return nil }
