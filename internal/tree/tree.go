@@ -75,3 +75,36 @@ func Merge(base, top Map) {
 		}
 	}
 }
+
+// Strings returns the strings of the list at a path of keys.
+func Strings(t Map, keys ...string) (list []string) {
+	for _, item := range At[[]any](t, keys...) {
+		if text, ok := item.(string); ok {
+			list = append(list, text)
+		}
+	}
+	return list
+}
+
+// Clone copies a document's tables and lists.
+func Clone(t Map) Map {
+	clone := Map{}
+	for key, value := range t {
+		clone[key] = cloneValue(value)
+	}
+	return clone
+}
+
+func cloneValue(value any) any {
+	switch value := value.(type) {
+	case Map:
+		return Clone(value)
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = cloneValue(item)
+		}
+		return list
+	}
+	return value
+}

@@ -109,6 +109,9 @@ func (p Proposal) checkUnchanged(t target, err error) error {
 }
 
 func (p Proposal) write(put history.Put) error {
+	if p.Version == patchVersion {
+		return p.writePatch()
+	}
 	old, err := p.current()
 	if err := p.checkUnchanged(old, err); err != nil {
 		return err

@@ -14,6 +14,11 @@ import (
 // why the proposal can no longer be applied, if it cannot.
 func (p Proposal) Review() (diff, obstacle string) {
 	now, err := p.current()
+	if p.Version == patchVersion {
+		now = target{exists: true}
+		_, now.content, p.Content, err = p.patched()
+		p.Base = now.digest()
+	}
 	switch {
 	case err != nil:
 		obstacle = visible(err.Error())

@@ -98,10 +98,14 @@ func (s Store) Offer(roots []string, path string, content []byte) (Proposal, err
 	return Proposal{}, errors.New("only a file in a folder that the sandbox may write can be proposed")
 }
 
-func (s Store) add(root, relative string, content io.Reader) (_ Proposal, err error) {
+func (s Store) newProposal(root, relative string) Proposal {
 	id := make([]byte, idBytes)
 	rand.Read(id)
-	p := Proposal{Version: version, ID: hex.EncodeToString(id), Root: []byte(root), Path: relative, Created: time.Now().UTC(), Run: s.run}
+	return Proposal{Version: version, ID: hex.EncodeToString(id), Root: []byte(root), Path: relative, Created: time.Now().UTC(), Run: s.run}
+}
+
+func (s Store) add(root, relative string, content io.Reader) (_ Proposal, err error) {
+	p := s.newProposal(root, relative)
 	if p.Content, err = io.ReadAll(io.LimitReader(content, MaxBytes+1)); err != nil {
 		return Proposal{}, fmt.Errorf("reading the proposed content: %w", err)
 	}
@@ -250,7 +254,7 @@ func (s Store) Get(id string) (Proposal, error) {
 	}
 	var p Proposal
 	err = json.Unmarshal(data, &p)
-	if p.Version > version {
+	if p.Version > patchVersion {
 		return Proposal{}, fmt.Errorf("proposal %s has version %d, which a newer paddock wrote; upgrade paddock", id, p.Version)
 	}
 	if err != nil || p.ID != id || !filepath.IsLocal(p.Path) || !filepath.IsAbs(string(p.Root)) {

@@ -171,7 +171,7 @@ func TestStoredFormat(t *testing.T) {
 		t.Fatalf("got %v, %v", list, err)
 	}
 	store := Open(t.TempDir())
-	must(t, os.WriteFile(store.file("00000000"), []byte(`{"version":2}`), 0o600))
+	must(t, os.WriteFile(store.file("00000000"), []byte(`{"version":3}`), 0o600))
 	_, err = store.List()
 	refused(t, err, "upgrade")
 }
