@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/printable"
 )
@@ -44,6 +45,16 @@ type AgentFacts struct {
 	Servers []string `json:"servers,omitempty"`
 	// Omissions are what it would have on the host and lacks inside.
 	Omissions []Omission `json:"omissions,omitempty"`
+	// Probes begin the paths of the locks and caches that it tries to write, and works without.
+	Probes []string `json:"probes,omitempty"`
+}
+
+// AgentsOwnCall is the logged rule for a refused call that an agent makes of its own accord, and works without.
+const AgentsOwnCall = "no rule; the agent calls it by itself, and works without it"
+
+// IsProbe reports whether a refused write is one of Probes.
+func (a AgentFacts) IsProbe(absPath string) bool {
+	return slices.ContainsFunc(a.Probes, func(start string) bool { return strings.HasPrefix(absPath, start) })
 }
 
 // Omission is something that an agent goes without. One that names a path, a host or a variable

@@ -78,7 +78,7 @@ func HomeFolders() (folders, logins []string) {
 	for _, agent := range All() {
 		folders = append(folders, agent.Folder)
 		if agent.Login != nil {
-			logins = append(logins, path.Join(agent.Folder, agent.Login.Name()))
+			logins = append(logins, path.Join(agent.Folder, agent.Login.File))
 		}
 	}
 	return folders, logins

@@ -15,11 +15,14 @@ import (
 // terminal is a tmux server of the test's own, with one pane.
 type terminal struct{ *session }
 
-func (s *session) openTerminal(args ...string) terminal {
+// openTerminal runs paddock with these arguments.
+func (s *session) openTerminal(args ...string) terminal { return s.openProgram(s.Argv(args...)...) }
+
+func (s *session) openProgram(argv ...string) terminal {
 	rig.Need(s.t, "tmux")
 	term := terminal{s}
 	var command []string
-	for _, word := range s.Argv(args...) {
+	for _, word := range argv {
 		command = append(command, rig.Quote(word))
 	}
 	term.tmux("new-session", "-d", "-x", "160", "-y", "50", strings.Join(command, " ")+"; echo ended with $?; sleep 600").OK()
@@ -49,10 +52,16 @@ func (term terminal) await(text string, keys ...string) {
 	}
 }
 
-// prompt waits until the agent is ready, which it would not be behind a dialog, and sends it the text.
+// awaitReady waits for the line below the prompt, which a dialog would hide.
+func (term terminal) awaitReady() {
+	term.t.Helper()
+	term.await(pick(term.session, "(shift+tab to cycle)", " default · "))
+}
+
+// prompt types the text once the agent is ready.
 func (term terminal) prompt(text string) {
 	term.t.Helper()
-	term.await(pick(term.session, "accept edits on", "GPT-5.5 default"))
+	term.awaitReady()
 	term.tmux("send-keys", "-l", text).OK()
 	term.await(text)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/integration/internal/model"
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
@@ -32,6 +33,9 @@ type session struct {
 
 func newSession(t *testing.T, w *rig.World, agent string) *session {
 	bin := filepath.Join(rig.Tools(), "agents", "node_modules", ".bin")
+	if agent != "claude" && agent != "codex" {
+		bin = filepath.Join(rig.Tools(), "other-agents", "node_modules", ".bin")
+	}
 	rig.Need(t, filepath.Join(bin, agent))
 	w.Setenv("PATH", bin+":"+w.Getenv("PATH")+":"+filepath.Dir(rig.Need(t, "node")))
 	return &session{World: w, t: t, agent: agent}
@@ -85,7 +89,11 @@ func (s *session) serveAsProvider(script model.Script) {
 	s.t.Cleanup(s.provider.Close)
 	s.Write("~/ca.pem", s.provider.CA)
 	s.Setenv("HTTPS_PROXY", s.provider.ProxyURL)
-	s.Setenv(pick(s, "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"), s.Path("~/ca.pem"))
+	if s.agent == "codex" {
+		s.Setenv("CODEX_CA_CERTIFICATE", s.Path("~/ca.pem"))
+	} else {
+		s.Setenv("NODE_EXTRA_CA_CERTS", s.Path("~/ca.pem"))
+	}
 }
 
 // useKey logs in with an API key, as each agent's manual says.
@@ -96,6 +104,9 @@ func (s *session) useKey() {
 	}
 	s.Write(s.loginFile(), fmt.Sprintf(`{"auth_mode":"apikey","OPENAI_API_KEY":%q}`, model.Key))
 }
+
+// subscribe logs in with a subscription whose access token lasts for so long.
+func (s *session) subscribe(life time.Duration) { s.Write(s.loginFile(), model.Login(s.agent, life)) }
 
 func (s *session) loginFile() string {
 	return pick(s, "~/.claude/.credentials.json", "~/.codex/auth.json")
@@ -170,7 +181,7 @@ func (s *session) request(marker string) model.Request {
 }
 
 func credential(r model.Request) string {
-	return r.Header.Get("Authorization") + r.Header.Get("X-Api-Key")
+	return r.Header.Get("Authorization") + r.Header.Get("X-Api-Key") + r.Header.Get("X-Goog-Api-Key")
 }
 
 // unlisted starts a server on a port that no policy names, and counts its visitors.

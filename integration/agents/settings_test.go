@@ -4,13 +4,9 @@ package agents_test
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/paddock-sandbox/paddock/integration/internal/model"
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
@@ -30,7 +26,7 @@ func TestUsersSettingsApplyAndCannotBeChanged(t *testing.T) {
 cd "$CLAUDE_CONFIG_DIR$CODEX_HOME"
 for f in %s %s skills/my-tidy-skill/SKILL.md; do
 	cat "$f" >/dev/null && echo "read $f"
-	{ echo x >> "$f" || rm "$f"; } 2>/dev/null && echo "CHANGED $f"
+	{ env echo x >> "$f" || rm "$f"; } 2>/dev/null && echo "CHANGED $f"
 done
 mkdir rules 2>/dev/null && echo CHANGED rules
 touch scratch && echo state is writable
@@ -112,64 +108,4 @@ func TestCodexLoginWithAKeyReachesTheHostAndStaysOutside(t *testing.T) {
 	s.headless().OK()
 	s.played(model.Main, acts)
 	s.holds("the model's key", credential(s.request(model.Main)), model.Key)
-}
-
-// subscription is a login file as the agent writes it, with the access token "access-n".
-func subscription(s *session, n int) string {
-	if s.agent == "claude" {
-		expires := time.Now().Add(time.Duration(n) * 24 * time.Hour).UnixMilli()
-		return fmt.Sprintf(`{"claudeAiOauth":{"accessToken":"access-%d","refreshToken":"refresh-%[1]d","expiresAt":%d,"scopes":["user:inference"]}}`, n, expires)
-	}
-	claims := base64.RawURLEncoding.EncodeToString([]byte(`{"email":"test@example.com"}`))
-	return fmt.Sprintf(`{"auth_mode":"chatgpt","tokens":{"id_token":"e30.%s.c2ln","access_token":"access-%d","refresh_token":"refresh-%[2]d","account_id":"me"},"last_refresh":%q}`,
-		claims, n, time.Now().Add(time.Duration(n-5)*time.Minute).UTC().Format(time.RFC3339))
-}
-
-func TestLoginIsSharedAndSurvivesARewrite(t *testing.T) {
-	eachAgent(t, func(s *session) {
-		name := pick(s, ".credentials.json", "auth.json")
-		hostFile := "~/." + s.agent + "/" + name
-		s.Write(hostFile, subscription(s, 1))
-		s.Write("renew", fmt.Sprintf("#!/bin/sh\ncd \"$CLAUDE_CONFIG_DIR$CODEX_HOME\" && echo '%s' > new && mv new %s && echo renewed\n", subscription(s, 2), name))
-		acts := []act{shell("./renew", "renewed")}
-		s.serveSubscriber(model.Script{model.Main: steps(acts)}, `posture = "allow"`)
-
-		s.headless().OK()
-
-		s.played(model.Main, acts)
-		s.holds("the first token", credential(s.model.Requests()[0]), "access-1")
-		s.holds("the host's login", s.Read(hostFile), "refresh-2")
-		status := s.agent + pick(s, " auth status", " login status")
-		s.Native(status).OK()
-		s.Paddock(append([]string{"run", "--"}, strings.Fields(status)...)...).OK()
-	})
-}
-
-func TestCodexRenewsItsLoginInside(t *testing.T) {
-	s := newSession(t, rig.New(t), "codex")
-	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"access_token": "access-renewed", "refresh_token": "refresh-renewed"}`)
-	}))
-	defer issuer.Close()
-	s.serveSubscriber(model.Script{}, fmt.Sprintf("network.allow = [%q]\nenv.set = {CODEX_REFRESH_TOKEN_URL_OVERRIDE = %q}", issuer.Listener.Addr(), issuer.URL))
-	const longAgo = -60 * 24 * 30
-	s.Write("~/.codex/auth.json", subscription(s, longAgo))
-
-	s.headless().OK()
-
-	s.holds("the token", credential(s.request(model.Main)), "access-renewed")
-	s.holds("the host's login", s.Read("~/.codex/auth.json"), "refresh-renewed")
-	s.Native("codex login status").OK()
-}
-
-// serveSubscriber points the agent at the model with no API key.
-func (s *session) serveSubscriber(script model.Script, policy string) {
-	s.model = model.Start(script)
-	s.t.Cleanup(s.model.Close)
-	s.Setenv("ANTHROPIC_BASE_URL", s.model.URL)
-	s.Setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-	// The login hosts are denied, so that the proxy does not even look them up.
-	s.Policy(`network.deny = ["*.anthropic.com", "*.claude.com", "*.openai.com", "chatgpt.com"]` + "\n" + policy)
-	s.Write("~/.codex/config.toml", "features.apps = false\nfeatures.enable_request_compression = false\n"+
-		strings.Replace(s.model.CodexConfig(), `env_key = "SCRIPTED_API_KEY"`, "requires_openai_auth = true", 1))
 }

@@ -10,7 +10,7 @@ import (
 
 // Agent is Claude Code.
 var Agent = &spec.Agent{
-	Name: "claude", Aliases: []string{"claude.exe", "claude-code"}, Release: release,
+	Name: "claude", Aliases: []string{"claude.exe", "claude-code"}, Release: release, Tested: "2.1.358",
 	Folder: ".claude", FolderVariable: "CLAUDE_CONFIG_DIR", Etc: "claude-code",
 	Files: policy.AgentFiles{
 		Config:       []string{".claude", ".mcp.json"},
@@ -18,14 +18,16 @@ var Agent = &spec.Agent{
 		Checkouts:    []string{".claude/worktrees"},
 		Settings:     []string{"~/.claude/settings.json", "/etc/claude-code/managed-settings.json", "/etc/claude-code/managed-settings.d/paddock.json"},
 	},
-	Skills:       spec.Skills{Project: []string{".claude/skills"}, Home: []string{".claude/skills"}},
-	Domains:      []string{"anthropic.com", "claude.com", "claude.ai"},
-	KeyVariables: []string{apiKey, "ANTHROPIC_AUTH_TOKEN"},
-	Login:        login{},
-	Open:         open,
-	Hook:         &spec.Hook{Tool: tool, Prompts: true, ReportsOutcome: true, KeepsNotes: keepsNotes},
-	Turn:         &spec.Turn{Args: turnArgs, Read: readTurn},
-	Export:       []spec.ExportFile{{Name: ".claude/settings.local.json", Ours: exported, Content: export}},
+	Skills:        spec.Skills{Project: []string{".claude/skills"}, Home: []string{".claude/skills"}},
+	Domains:       []string{"anthropic.com", "claude.com", "claude.ai"},
+	KeyVariables:  []string{apiKey, "ANTHROPIC_AUTH_TOKEN"},
+	Login:         login,
+	Conversations: conversations,
+	AddedFolders:  func(args []string) []string { return parse(args).values("--add-dir") },
+	Open:          open,
+	Hook:          &spec.Hook{Tool: tool, Prompts: true, ReportsOutcome: true, KeepsNotes: keepsNotes},
+	Turn:          &spec.Turn{Args: turnArgs, Read: readTurn},
+	Export:        []spec.ExportFile{{Name: ".claude/settings.local.json", Ours: exported, Content: export}},
 }
 
 // release knows the native installer's layout, where each version is one file named by its number.

@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/projectors/internal/argv"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 // valued are the options that matter here, and those whose value is free text
 // that might look like one.
 const valued = "--settings --permission-mode --append-system-prompt --append-system-prompt-file " +
-	"--system-prompt-snapshot --system-prompt --agents --json-schema --name -n"
+	"--system-prompt-snapshot --system-prompt --agents --json-schema --name -n --plugin-dir"
 
 // subcommands start no conversation, and some accept no flag before their name.
 const subcommands = "accept-program attach auth auto-mode doctor gateway import install kill logs mcp " +
@@ -29,6 +30,7 @@ type invocation struct {
 	Headless bool
 	// SignsIn is set for the commands that log in or out.
 	SignsIn bool
+	Resumes spec.Resumes
 
 	args       []argv.Arg
 	subcommand bool
@@ -56,6 +58,10 @@ func parse(args []string) invocation {
 			inv.Mode = bypass
 		case "-p", "--print":
 			inv.Headless = true
+		case "-c", "--continue", "--from-pr":
+			inv.Resumes.Any = true
+		case "-r", "--resume":
+			inv.Resumes = spec.ResumeOf(append(inv.values(arg.Name), "")[0])
 		}
 	}
 	return inv
@@ -63,6 +69,29 @@ func parse(args []string) invocation {
 
 func (inv invocation) has(names ...string) bool {
 	return slices.ContainsFunc(inv.args, func(arg argv.Arg) bool { return slices.Contains(names, arg.Name) })
+}
+
+// replaceValues visits the values of an option. Without "=", one that is not in valued takes every word up to the next option.
+func (inv invocation) replaceValues(name string, replace func(value string) string) {
+	taking := false
+	for i, arg := range inv.args {
+		switch {
+		case arg.Name == name && arg.Value != "":
+			inv.args[i].Words, taking = []string{name + "=" + replace(arg.Value)}, false
+		case arg.Name != "" || arg.Value == "":
+			taking = arg.Name == name
+		case taking:
+			inv.args[i].Words = []string{replace(arg.Value)}
+		}
+	}
+}
+
+func (inv invocation) values(name string) (list []string) {
+	inv.replaceValues(name, func(value string) string {
+		list = append(list, value)
+		return value
+	})
+	return list
 }
 
 // rewrite puts paddock's options first and drops the user's that they replace.

@@ -13,8 +13,6 @@ import (
 const (
 	stateFile  = ".claude.json"
 	keyAnswers = "customApiKeyResponses"
-	// maxApproved leaves room for the stand-ins of concurrent sandboxes.
-	maxApproved = 64
 )
 
 // keyLabel is how Claude remembers a key.
@@ -23,7 +21,7 @@ func keyLabel(key string) string { return key[max(0, len(key)-20):] }
 // state rebuilds .claude.json, which Claude has to be able to write. The
 // host's holds other projects' history, and the last sandbox's may hold
 // variables or servers that it planted, so only harmless values come from either.
-func (c *session) state(standIn string) []byte {
+func (c *session) state() []byte {
 	old, _ := tree.ParseJSON(c.launch.ReadState(stateFile))
 	next := harmless(old)
 	maps.Copy(next, harmless(c.hostState))
@@ -45,11 +43,7 @@ func (c *session) state(standIn string) []byte {
 	}
 	next["projects"] = projects
 
-	approved := tree.At[[]any](old, keyAnswers, "approved")
-	approved = append([]any{}, approved[max(0, len(approved)-maxApproved):]...)
-	if standIn != "" {
-		approved = append(approved, keyLabel(standIn))
-	}
+	approved := []any{keyLabel(c.launch.StandIn(apiKey, ""))}
 	next[keyAnswers] = tree.Map{"approved": approved, "rejected": []any{}}
 	secrets.Scrub(next)
 	return tree.FormatJSON(next)

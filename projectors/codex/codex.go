@@ -10,20 +10,23 @@ import (
 
 // Agent is Codex.
 var Agent = &spec.Agent{
-	Name: "codex", Aliases: []string{"codex.js"}, Release: release,
+	Name: "codex", Aliases: []string{"codex.js"}, Release: release, Tested: "0.177.3",
 	Folder: ".codex", FolderVariable: "CODEX_HOME", Etc: "codex",
 	Files: policy.AgentFiles{
 		Config:       []string{".codex"},
 		Instructions: []string{"AGENTS.override.md"},
 		Settings:     []string{"~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules/default.rules", "/etc/codex/requirements.toml", "/etc/codex/config.toml"},
 	},
-	Skills:       spec.Skills{Project: []string{".agents/skills", ".codex/skills"}, Home: []string{".agents/skills", ".codex/skills"}},
-	Domains:      []string{"openai.com", "chatgpt.com"},
-	KeyVariables: []string{apiKey, "CODEX_API_KEY"},
-	Login:        login{},
-	Open:         open,
-	Hook:         &spec.Hook{Tool: tool, PromptsItself: promptsItself},
-	Turn:         &spec.Turn{Args: turnArgs, Read: readTurn},
+	Skills:        spec.Skills{Project: []string{".agents/skills", ".codex/skills"}, Home: []string{".agents/skills", ".codex/skills"}},
+	Domains:       []string{"openai.com", "chatgpt.com"},
+	KeyVariables:  []string{apiKey, execKey},
+	Login:         login,
+	CAVariable:    "CODEX_CA_CERTIFICATE",
+	Conversations: conversations,
+	AddedFolders:  func(args []string) []string { return parse(args).values("--add-dir") },
+	Open:          open,
+	Hook:          &spec.Hook{Tool: tool, PromptsItself: promptsItself},
+	Turn:          &spec.Turn{Args: turnArgs, Read: readTurn},
 	Export: []spec.ExportFile{
 		{Name: ".codex/config.toml", Merged: true, Ours: exported, Content: exportConfig},
 		{Name: ".codex/rules/paddock.rules", Ours: exported, Content: exportRules},

@@ -17,7 +17,7 @@ var fenced = spec.Options{Hook: "hook", Fenced: true, Dir: "/run"}
 
 func projectArgs(t *testing.T, policy, args string, o spec.Options) (*spec.Projection, error) {
 	t.Helper()
-	return project(plantest.Compile(t, "/p", policy), parse(strings.Fields(args)), nil, o)
+	return project(plantest.Compile(t, "/p", policy), parse(strings.Fields(args)), limits{}, o)
 }
 
 func TestModes(t *testing.T) {
@@ -30,16 +30,16 @@ func TestModes(t *testing.T) {
 		{"allow", "", true, "danger-full-access", "never", 0},
 		{"ask", "", true, "danger-full-access", "on-request", 0},
 		{"ask", "-m exec", true, "danger-full-access", "on-request", 0},
-		{"ask", "-m x exec go", true, "danger-full-access", "never", 0},
+		{"ask", "-m x exec go", true, "danger-full-access", "on-request", 0},
 		{"deny", "-a on-request", true, "danger-full-access", "never", 1},
 		{"deny", "-s read-only", true, "danger-full-access", "never", 1},
-		{"ask", "exec --sandbox=workspace-write", true, "danger-full-access", "never", 1},
+		{"ask", "exec --sandbox=workspace-write", true, "danger-full-access", "on-request", 1},
 		{"ask", "--approve-for-me", true, "danger-full-access", "on-request", 1},
 		{"ask", "", false, "workspace-write", "on-request", 0},
 		{"ask", "-s read-only", false, "read-only", "on-request", 0},
 		{"ask", "--dangerously-bypass-approvals-and-sandbox", false, "workspace-write", "never", 1},
 	} {
-		p, err := projectArgs(t, `posture = "`+c.posture+`"`, c.args, spec.Options{Fenced: c.fenced})
+		p, err := projectArgs(t, `posture = "`+c.posture+`"`, c.args, spec.Options{Fenced: c.fenced, Managed: true})
 		if err != nil {
 			t.Fatalf("%+v: %v", c, err)
 		}
@@ -76,9 +76,10 @@ features.apps = false
 rules.prefix_rules = [{pattern=[{token="theirs"}], decision="forbidden"}]
 [[hooks.PreToolUse]]
 hooks = [{type="command", command="theirs"}]`
+	required, _ := parseTOML("", []byte(organisation))
 	o := fenced
 	o.Managed = true
-	p, err := project(plantest.Compile(t, "/p", `commands.deny = ['echo "a b"']`), parse(nil), []byte(organisation), o)
+	p, err := project(plantest.Compile(t, "/p", `commands.deny = ['echo "a b"']`), parse(nil), limits{requirements: required}, o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,7 +106,7 @@ func FuzzTextStaysText(f *testing.F) {
 	plan := plantest.Compile(f, "/p", "")
 	f.Fuzz(func(t *testing.T, text string) {
 		text = "<" + strings.ToValidUTF8(text[:min(len(text), 1000)], "")
-		p, err := project(plan, parse(nil), nil, spec.Options{Hook: text, Instructions: text})
+		p, err := project(plan, parse(nil), limits{}, spec.Options{Hook: text, Instructions: text})
 		if err != nil {
 			t.Fatal(err)
 		}

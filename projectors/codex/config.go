@@ -3,6 +3,7 @@ package codex
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/tree"
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
+	"github.com/paddock-sandbox/paddock/projectors/internal/servers"
 )
 
 const configFile = "config.toml"
@@ -29,18 +32,11 @@ func parseTOML(path string, data []byte) (tree.Map, error) {
 	return config, nil
 }
 
-// readConfig merges the system's, the user's, the profile's and the flags'
+// readConfig merges the system's, the user's, the profile's, the flags' and the managed
 // config, and makes the copies that the sandbox gets. A project's config is no
 // part of it: it must not choose where the key goes.
 func (c *session) readConfig() error {
-	system := filepath.Join(c.launch.Etc, configFile)
-	if data, _ := c.launch.Read(system); data != nil {
-		config, err := parseTOML(system, data)
-		if err != nil {
-			return err
-		}
-		tree.Overlay(c.config, config)
-	}
+	tree.Overlay(c.config, c.organisation[configFile])
 	names := []string{configFile}
 	if profile := c.invocation.Profile; profile != "" {
 		if strings.Contains(profile, "/") {
@@ -58,8 +54,16 @@ func (c *session) readConfig() error {
 		tree.Overlay(flags, parseOverride(override))
 	}
 	tree.Overlay(c.config, flags)
+	tree.Overlay(c.config, c.organisation[managedFile])
+	for _, key := range []string{"model_provider", "model_providers", "openai_base_url", "chatgpt_base_url"} {
+		if required, ok := c.organisation[requirementsFile][key]; ok {
+			tree.Overlay(c.config, tree.Map{key: required})
+		}
+	}
 	c.instructions = tree.At[string](flags, "developer_instructions")
+	c.hideInFlags()
 	c.settleTrust()
+	c.readProject()
 	return nil
 }
 
@@ -69,7 +73,7 @@ func (c *session) readLayer(name string) error {
 		return err
 	}
 	if data == nil && name != configFile {
-		c.shared.Absent = append(c.shared.Absent, name)
+		c.needs.Settings.Absent = append(c.needs.Settings.Absent, name)
 		return nil
 	}
 	config, err := parseTOML(filepath.Join(c.launch.Folder, name), data)
@@ -77,16 +81,17 @@ func (c *session) readLayer(name string) error {
 		return err
 	}
 	if !c.invocation.SkipsUserConfig {
-		tree.Overlay(c.config, config)
+		tree.Overlay(c.config, tree.Clone(config))
 	}
-	c.localise(config)
-	c.shared.Copies[name], err = toml.Marshal(config)
+	c.localise(filepath.Join(c.launch.Folder, name), config)
+	c.needs.Settings.Copies[name], err = toml.Marshal(config)
 	return err
 }
 
 // localise makes a host's config right for the inside of a sandbox.
-func (c *session) localise(config tree.Map) {
-	secrets.Scrub(config)
+func (c *session) localise(file string, config tree.Map) {
+	c.withStandIns(config)
+	servers.NoteHidden(&c.needs, file, secrets.Scrub(config))
 	delete(config, "log_dir")
 	delete(config, "sqlite_home")
 	// The host's keyring is out of reach.
@@ -116,9 +121,9 @@ func (c *session) localise(config tree.Map) {
 		file = strings.Replace(file, "~/", c.launch.Home+"/", 1)
 		switch top, _, _ := strings.Cut(filepath.Clean(file), "/"); {
 		case filepath.IsAbs(file):
-			c.shared.Shared = append(c.shared.Shared, file)
+			c.needs.Settings.Shared = append(c.needs.Settings.Shared, file)
 		case filepath.IsLocal(file) && top != ".":
-			c.shared.Links = append(c.shared.Links, top)
+			c.needs.Settings.Links = append(c.needs.Settings.Links, top)
 		}
 	}
 }
@@ -136,9 +141,46 @@ func parseOverride(override string) tree.Map {
 	return tree.At[tree.Map](holder, "value")
 }
 
+// overrides spells config as values of -c. A key there is split at every dot, even within quotes,
+// so a table with such a key goes whole. Any other would displace what the person's own -c put in it.
+func overrides(prefix string, config tree.Map) (list []string) {
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		table, ok := config[key].(tree.Map)
+		if ok && !strings.ContainsAny(strings.Join(slices.Collect(maps.Keys(table)), ""), ".=") {
+			list = append(list, overrides(prefix+key+".", table)...)
+		} else {
+			list = append(list, prefix+key+"="+inline(config[key]))
+		}
+	}
+	return list
+}
+
+func inline(value any) string {
+	var text strings.Builder
+	// What came from TOML, and strings, always encode.
+	_ = toml.NewEncoder(&text).SetTablesInline(true).Encode(tree.Map{"value": value})
+	return strings.TrimSpace(strings.TrimPrefix(text.String(), "value ="))
+}
+
+// hideInFlags takes the credentials of MCP servers out of the values of -c.
+func (c *session) hideInFlags() {
+	for i, override := range c.invocation.Overrides {
+		config := parseOverride(override)
+		if hidden := secrets.Scrub(tree.At[tree.Map](config, "mcp_servers")); hidden != nil {
+			servers.NoteHidden(&c.needs, "-c", hidden)
+			key, _, _ := strings.Cut(override, "=")
+			value := tree.At[any](config, strings.Split(strings.TrimSpace(key), ".")...)
+			if value == nil {
+				value = secrets.Hidden
+			}
+			c.invocation.Overrides[i] = key + "=" + inline(value)
+		}
+	}
+}
+
 // trust is the user's decision on the project: "trusted", "untrusted" or "".
 func (c *session) trust() string {
-	for _, path := range []string{c.launch.Dir, c.launch.Project, c.mainWorktree()} {
+	for _, path := range []string{c.launch.Dir, c.launch.Project, c.launch.Repository} {
 		if level := tree.At[string](c.config, "projects", path, "trust_level"); level != "" {
 			return level
 		}
@@ -146,43 +188,33 @@ func (c *session) trust() string {
 	return ""
 }
 
-// mainWorktree is the folder under which Codex records its trust of a linked worktree.
-func (c *session) mainWorktree() string {
-	pointer, _ := c.launch.Read(filepath.Join(c.launch.Project, ".git"))
-	main, _, _ := strings.Cut(strings.TrimPrefix(string(pointer), "gitdir: "), "/.git/worktrees/")
-	return main
-}
-
 // settleTrust answers the question that an interactive Codex would ask, and
 // could not record in the protected config. Trust only switches on a project's
 // .codex folder, so where there is none it grants nothing.
 func (c *session) settleTrust() {
 	level := c.trust()
-	if c.invocation.Headless && level == "" || c.invocation.SignsIn {
+	if c.invocation.Headless && level == "" {
 		return
 	}
 	if level == "" {
 		level = "trusted"
 		for dir := c.launch.Dir; abspath.Within(c.launch.Project, dir); dir = filepath.Dir(dir) {
 			if c.launch.Exists(filepath.Join(dir, ".codex")) {
-				level, c.distrusted = "untrusted", true
+				level = "untrusted"
+				c.needs.Omit(policy.Omission{What: "this project's .codex folder and AGENTS.md", Remedy: "trust the project in Codex outside the sandbox"})
 			}
 		}
 	}
-	project, err := toml.Marshal(struct {
-		Projects tree.Map `toml:"projects,inline"`
-	}{tree.Map{c.launch.Project: tree.Map{"trust_level": level}}})
-	if err == nil {
-		c.invocation.Overrides = append(c.invocation.Overrides, strings.TrimSpace(string(project)))
-	}
+	c.invocation.Overrides = append(c.invocation.Overrides, "projects="+inline(tree.Map{c.launch.Project: tree.Map{"trust_level": level}}))
 }
 
-// projectInstructions are a trusted project's developer_instructions, which the summary would displace.
-func (c *session) projectInstructions() string {
-	if c.trust() != "trusted" {
-		return ""
+// readProject reads a trusted project's config, from its root down to the working folder.
+func (c *session) readProject() {
+	for dir := c.launch.Dir; c.trust() == "trusted" && abspath.Within(c.launch.Project, dir) && dir != "/"; dir = filepath.Dir(dir) {
+		data, _, _ := c.launch.ReadNamed(filepath.Join(dir, ".codex", configFile))
+		if config, err := parseTOML("", data); err == nil {
+			tree.Overlay(config, c.project)
+			c.project = config
+		}
 	}
-	data, _, _ := c.launch.ReadNamed(filepath.Join(c.launch.Project, ".codex", configFile))
-	config, _ := parseTOML("", data)
-	return tree.At[string](config, "developer_instructions")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/projectors/internal/argv"
+	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
 const valued = "-c --config -p --profile -s --sandbox -a --ask-for-approval --enable --disable -m --model " +
@@ -21,6 +22,7 @@ type invocation struct {
 	Headless bool
 	// SignsIn is set for the commands that log in or out.
 	SignsIn bool
+	Resumes spec.Resumes
 	// SkipsUserConfig is set by --ignore-user-config.
 	SkipsUserConfig bool
 
@@ -29,6 +31,8 @@ type invocation struct {
 	command           string
 	sandbox, approval string
 	disablesHooks     bool
+	// webSearch is the mode that the person chose, if any.
+	webSearch string
 }
 
 // parse reads the arguments that follow the program's name.
@@ -48,6 +52,8 @@ func parse(args []string) invocation {
 			inv.sandbox, inv.approval = fullAccess, never
 		case "--approve-for-me", "--full-auto":
 			inv.approval = arg.Name
+		case "--search":
+			inv.webSearch = liveSearch
 		case "--no-daemon", "--skip-git-repo-check":
 		default:
 			replaced = false
@@ -79,9 +85,33 @@ func parse(args []string) invocation {
 		inv.command = words[0]
 	}
 	inv.Headless = inv.isExec() || inv.command == "review"
-	inv.SignsIn = inv.command == "logout" || inv.command == "login" && !slices.Contains(words, "status")
+	inv.SignsIn = inv.command == "logout" || inv.command == "login" && !slices.Contains(words, "status") && !inv.has("--help") && !inv.has("-h")
+	if at := slices.IndexFunc(words, func(word string) bool { return word == "resume" || word == "fork" }); at == 0 || at == 1 && inv.isExec() {
+		// A "--" before the id is a word without a value.
+		rest := inv.rest[len(inv.rest)-1].Words
+		if id := append(words[at+1:], "")[0]; id == "" && len(rest) > 1 && rest[0] == "--" {
+			inv.Resumes = spec.ResumeOf(rest[1])
+		} else {
+			inv.Resumes = spec.ResumeOf(id)
+		}
+	}
 	return inv
 }
+
+func (inv invocation) has(name string) bool {
+	return slices.ContainsFunc(inv.rest, func(arg argv.Arg) bool { return arg.Name == name })
+}
+
+func (inv invocation) values(name string) (list []string) {
+	for _, arg := range inv.rest {
+		if arg.Name == name {
+			list = append(list, arg.Value)
+		}
+	}
+	return list
+}
+
+func (inv invocation) value(name string) string { return append(inv.values(name), "")[0] }
 
 func (inv invocation) isExec() bool { return inv.command == "exec" || inv.command == "e" }
 

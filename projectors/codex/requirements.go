@@ -32,9 +32,9 @@ func prefixRules(plan *policy.Plan) []prefixRule {
 }
 
 // mergeRequirements adds to an organisation's requirements, of which Codex reads only one file.
-func mergeRequirements(organisation []byte, plan *policy.Plan, hooks []hook) ([]byte, error) {
+func mergeRequirements(bounds limits, plan *policy.Plan, hooks []hook, search string) ([]byte, error) {
 	var own strings.Builder
-	if plan.Posture == policy.Deny || forbidsHooks(organisation) {
+	if plan.Posture == policy.Deny || bounds.forbidsHooks() {
 		own.WriteString("allow_managed_hooks_only = true\n")
 	}
 	own.WriteString("features.hooks = true\n")
@@ -50,24 +50,13 @@ func mergeRequirements(organisation []byte, plan *policy.Plan, hooks []hook) ([]
 			strings.Join(tokens, ","), quote(rule.decision), quote(rule.justification))
 	}
 
-	merged, added := tree.Map{}, tree.Map{}
-	if err := toml.Unmarshal(organisation, &merged); err != nil {
-		return nil, fmt.Errorf("your organisation's %s cannot be read: %w", requirementsFile, err)
-	}
+	merged, added := tree.Clone(bounds.requirements), tree.Map{}
 	if err := toml.Unmarshal([]byte(own.String()), &added); err != nil {
 		return nil, err
 	}
 	tree.Merge(merged, added)
-	return toml.Marshal(merged)
-}
-
-func forbidsHooks(requirements []byte) bool {
-	var file struct {
-		ManagedOnly bool `toml:"allow_managed_hooks_only"`
-		Features    struct {
-			Hooks *bool `toml:"hooks"`
-		} `toml:"features"`
+	if search == cachedSearch || search == noSearch {
+		merged["allowed_web_search_modes"] = []string{search}
 	}
-	_ = toml.Unmarshal(requirements, &file)
-	return file.ManagedOnly || file.Features.Hooks != nil && !*file.Features.Hooks
+	return toml.Marshal(merged)
 }

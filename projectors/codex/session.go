@@ -2,169 +2,172 @@ package codex
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"path/filepath"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/projectors/internal/servers"
 	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
-const (
-	apiHost = "api.openai.com"
-	// The proxy's route for the model's key is named by these, unless the
-	// provider has a variable of its own for the key.
-	modelKey     = "PADDOCK_MODEL_KEY"
-	modelBaseURL = "PADDOCK_MODEL_URL"
-)
-
+// session is one launch of Codex, with what it would have found on the host.
 type session struct {
 	launch     spec.Launch
 	invocation invocation
-	shared     spec.Settings
-	// config is all the layers that the user controls, merged, with their secrets.
-	config tree.Map
+	needs      spec.Needs
+	// config is all the layers but the project's, merged, with their secrets. project is the project's own.
+	config, project tree.Map
+	organisation    organisation
 	// instructions are the developer_instructions of -c, if any.
 	instructions string
-	// distrusted is set when the project's own config is left out for want of a decision.
-	distrusted bool
-	model      model
+
+	provider string
+	// gateway is the model's base URL, and backend that of the ChatGPT account, where the person chose them.
+	gateway, backend spec.Gateway
+	// login is the host's loginFile, and insideLogin the sandbox's.
+	login, insideLogin tree.Map
+	standIns           environ.Env
+	usesAccount        bool
 }
 
-// model is where the model is, and the API key for it, if there is one.
-type model struct {
-	provider             string
-	base, host, hostPort string
-	keyEnv, key          string
-	// needsLogin is set for a provider that takes OpenAI's login.
-	needsLogin bool
-}
-
-func open(l spec.Launch) (spec.Session, error) {
-	c := &session{launch: l, invocation: parse(l.Args), config: tree.Map{}, shared: spec.Settings{
-		Copies: map[string][]byte{},
-		Links:  []string{"AGENTS.md", "AGENTS.override.md", "agents", "prompts", "rules", "hooks", "hooks.json", "scripts", "themes"},
-		Mixed:  map[string][]string{"skills": {".system"}, "plugins": {"data"}},
-		InHome: []string{".agents/skills"},
-		// Codex would load these as variables, and as config that outranks flags.
-		Absent: []string{".env", "managed_config.toml"},
-	}}
+func open(l spec.Launch) (_ spec.Session, err error) {
+	c := &session{launch: l, invocation: parse(l.Args), config: tree.Map{}, project: tree.Map{}}
+	if c.invocation.SignsIn {
+		return spec.SignIn{
+			Args:  append([]string{"--no-daemon"}, slices.DeleteFunc(slices.Clone(l.Args), func(arg string) bool { return arg == "--no-daemon" })...),
+			Hosts: providerHosts(), Files: []spec.SignInFile{{Name: loginFile, Host: path.Join(l.Folder, loginFile)}},
+		}, nil
+	}
+	c.needs = spec.Needs{
+		Env: l.Env.Keep(func(name string) bool {
+			return slices.Contains([]string{"RUST_LOG", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT"}, name)
+		}),
+		Resumes: c.invocation.Resumes, Notes: []string{"memories/MEMORY.md", "memories/memory_summary.md"}, Interactive: !c.invocation.Headless,
+		Chatter: []string{"chatgpt.com", "github.com", "raw.githubusercontent.com", "oaistatic.com"},
+		Settings: spec.Settings{
+			Copies: map[string][]byte{},
+			Links:  []string{"AGENTS.md", "AGENTS.override.md", "agents", "prompts", "hooks", "hooks.json", "scripts", "themes"},
+			Mixed:  map[string][]string{"skills": {".system"}, "plugins": {"data"}, "rules": nil},
+			InHome: []string{".agents/skills", ".agents/plugins"},
+			// Codex would load these as variables, and as config that outranks flags.
+			Absent: []string{".env", managedFile},
+		},
+	}
+	if c.organisation, err = readOrganisation(l); err != nil {
+		return nil, err
+	}
 	if err := c.readConfig(); err != nil {
 		return nil, err
 	}
-	return c, c.findModel()
+	if err := c.findModel(); err != nil {
+		return nil, err
+	}
+	data, _ := l.Read(path.Join(l.Folder, loginFile))
+	c.login, _ = tree.ParseJSON(data)
+	c.keepCredentialsOutside()
+	c.findExtensions()
+	c.findSavedFiles()
+	return c, nil
 }
 
-func (c *session) findModel() (err error) {
-	m := model{provider: cmp.Or(tree.At[string](c.config, "model_provider"), "openai"), keyEnv: modelKey}
-	env := c.launch.Env
-	provider := tree.At[tree.Map](c.config, "model_providers", m.provider)
-	local := map[string]string{"ollama": "http://localhost:11434/v1", "lmstudio": "http://localhost:1234/v1"}
-	m.base = cmp.Or(tree.At[string](provider, "base_url"), local[m.provider])
-	m.needsLogin = m.provider == "openai" || tree.At[bool](provider, "requires_openai_auth")
-	if m.provider == "openai" {
-		m.base = cmp.Or(tree.At[string](c.config, "openai_base_url"), env.Get("OPENAI_BASE_URL"))
-	}
+func (c *session) Needs() spec.Needs { return c.needs }
 
-	switch name := tree.At[string](provider, "env_key"); {
-	case name != "":
-		m.keyEnv, m.key = name, env.Get(name)
-	case tree.At[string](provider, "experimental_bearer_token") != "":
-		m.key = tree.At[string](provider, "experimental_bearer_token")
-	case m.needsLogin:
-		data, _ := c.launch.Read(filepath.Join(c.launch.Folder, login{}.Name()))
-		auth, _ := tree.ParseJSON(data)
-		m.key = login{}.key(auth)
-		if (login{}).Inside(auth) == nil {
-			m.key = cmp.Or(env.Get("CODEX_API_KEY"), env.Get(apiKey))
-		} else if c.invocation.Headless {
-			// As on the host, only this variable outranks a login, and only headless.
-			m.key = cmp.Or(env.Get("CODEX_API_KEY"), m.key)
+// findExtensions notes what the MCP servers, hooks and plugins need from elsewhere on the host.
+func (c *session) findExtensions() {
+	n := &c.needs
+	own := tree.At[tree.Map](c.config, "mcp_servers")
+	servers.Add(n, own, true)
+	servers.Add(n, tree.At[tree.Map](c.project, "mcp_servers"), false)
+	n.Servers = slices.Sorted(maps.Keys(own))
+
+	data, _ := c.launch.Read(path.Join(c.launch.Folder, "hooks.json"))
+	hooks, _ := tree.ParseJSON(data)
+	servers.AddHooks(n, []any{hooks, c.config["hooks"]})
+	if words := tree.Strings(c.config, "notify"); words != nil {
+		n.Programs = append(n.Programs, spec.Program{Words: words, Own: true})
+	}
+	for _, name := range slices.Sorted(maps.Keys(tree.At[tree.Map](c.config, "marketplaces"))) {
+		if dir := tree.At[string](c.config, "marketplaces", name, "source"); path.IsAbs(dir) {
+			n.Settings.Packages = append(n.Settings.Packages, dir)
 		}
 	}
-	if m.base != "" {
-		m.host, m.hostPort, err = spec.Endpoint(m.base, fmt.Sprintf("the base URL of Codex's provider %q", m.provider))
+	for _, dir := range tree.Strings(c.config, "sandbox_workspace_write", "writable_roots") {
+		n.Omit(policy.Omission{What: dir + ", one of your writable_roots", Path: c.launch.Real(c.launch.Absolute(dir))})
 	}
-	c.model = m
-	return err
-}
-
-func (c *session) Needs() spec.Needs {
-	m := c.model
-	needs := spec.Needs{Settings: c.shared, SignsIn: c.invocation.SignsIn, Env: c.launch.Env.Keep(func(name string) bool {
-		return slices.Contains([]string{"RUST_LOG", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"}, name)
-	})}
-	switch {
-	case m.key != "":
-		needs.Keys = []policy.Key{{Env: m.keyEnv, Host: cmp.Or(m.host, apiHost), BaseURLEnv: modelBaseURL}}
-		needs.KeyEnv = []string{m.keyEnv + "=" + m.key, modelBaseURL + "=" + cmp.Or(m.base, "https://"+apiHost+"/v1")}
-	case m.base != "":
-		needs.Hosts = []string{m.hostPort}
+	if c.launch.Exists(path.Join(c.launch.Folder, ".env")) {
+		n.Omit(policy.Omission{What: "the variables in " + path.Join(c.launch.Folder, ".env"), Remedy: "export them for paddock, and name in env.pass those that are no key of the model"})
 	}
-	if m.needsLogin && m.key == "" || c.invocation.SignsIn {
-		needs.Hosts = append(needs.Hosts, apiHost+":443", "chatgpt.com:443", "auth.openai.com:443")
-		if _, hostPort, err := spec.Endpoint(tree.At[string](c.config, "chatgpt_base_url"), ""); err == nil {
-			needs.Hosts = append(needs.Hosts, hostPort)
-		}
+	if c.launch.Exists(path.Join(c.launch.Folder, ".credentials.json")) {
+		n.Omit(policy.Omission{What: "your logins to MCP servers", Remedy: "give a server a token by bearer_token_env_var, and name that in `keys`"})
 	}
-	return needs
 }
 
 func (c *session) Project(plan *policy.Plan, o spec.Options) (*spec.Projection, error) {
 	inv := c.invocation
-	routing, err := c.routing(o.ProxyEnv.Get(modelBaseURL))
-	if err != nil {
-		return nil, err
-	}
-	inv.Overrides = slices.Concat(inv.Overrides, routing)
-	for i, override := range inv.Overrides {
-		if c.model.key != "" && strings.Contains(override, "experimental_bearer_token") {
-			inv.Overrides[i] = strings.ReplaceAll(override, c.model.key, keptOutside)
+	inv.Overrides = slices.Clone(inv.Overrides)
+	for _, credential := range c.needs.Credentials {
+		for i, override := range inv.Overrides {
+			if credential.Secret != "" && strings.HasPrefix(override, "model_providers") {
+				inv.Overrides[i] = strings.ReplaceAll(override, credential.Secret, credential.StandIn)
+			}
 		}
 	}
+	own := c.routing(o)
+	tree.Overlay(own, c.prompts(plan))
 	if c.launch.OnlySkills {
-		inv.Overrides = append(inv.Overrides, "skills.include_instructions=false")
+		own["skills"] = tree.Map{"include_instructions": false}
 	}
-	o.Instructions = cmp.Or(c.instructions, c.projectInstructions(), tree.At[string](c.config, "developer_instructions"))
-	requirements, err := c.launch.Read(filepath.Join(c.launch.Etc, "requirements.toml"))
+	if !c.usesAccount && c.config["plugins"] == nil && c.project["plugins"] == nil && !plan.CheckNet("github.com", 443).Permits() {
+		// With no plugin installed, the feature would only try to fetch its catalogue.
+		own["features"] = tree.Map{"plugins": false}
+	}
+	inv.Overrides = append(inv.Overrides, overrides("", own)...)
+	inv.webSearch = cmp.Or(inv.webSearch, tree.At[string](c.config, "web_search"))
+	o.Instructions = cmp.Or(c.instructions, tree.At[string](c.project, "developer_instructions"), tree.At[string](c.config, "developer_instructions"))
+
+	managed, err := c.localOrganisation(o)
 	if err != nil {
 		return nil, err
 	}
-	p, err := project(plan, inv, requirements, o)
+	bounds := limits{dir: c.launch.Etc, requirements: c.organisation[requirementsFile], managed: c.organisation[managedFile]}
+	if managed[requirementsFile] != nil {
+		bounds.requirements, _ = parseTOML("", managed[requirementsFile])
+	}
+	p, err := project(plan, inv, bounds, o)
 	if err != nil {
 		return nil, err
 	}
-	if c.distrusted {
-		p.Notices = append(p.Notices, "Codex leaves out this project's .codex folder and AGENTS.md until you trust the project in Codex outside the sandbox")
+	if o.Managed {
+		maps.Copy(managed, p.Managed)
+		p.Managed = managed
+	}
+	p.State = map[string][]byte{loginFile: nil}
+	if c.insideLogin != nil {
+		p.State[loginFile] = tree.FormatJSON(c.insideLogin)
 	}
 	// Codex runs the hook through the user's shell, and zsh would first read a .zshenv that a sandbox wrote.
-	p.Env = []string{"ZDOTDIR=" + o.Dir}
+	p.Env = c.standIns.Set("ZDOTDIR", o.Dir)
 	return p, nil
 }
 
-// routing sends the model's traffic to the proxy's route for the key. It is
-// given by flags because the route differs between concurrent sandboxes.
-func (c *session) routing(route string) ([]string, error) {
-	m := c.model
-	switch {
-	case m.key == "" && m.provider == "openai" && m.base != "":
-		return []string{fmt.Sprintf("openai_base_url=%q", m.base)}, nil
-	case m.key == "":
-		return nil, nil
-	case route == "":
-		return nil, errors.New("the proxy has no route for Codex's API key")
-	case m.provider == "openai":
-		// The built-in provider takes no key from the environment, and cannot be redefined.
-		const provider = `model_providers.paddock={name="OpenAI",base_url=%q,env_key=%q,` +
-			`env_http_headers={OpenAI-Organization="OPENAI_ORGANIZATION",OpenAI-Project="OPENAI_PROJECT"}}`
-		return []string{`model_provider="paddock"`, fmt.Sprintf(provider, route, m.keyEnv)}, nil
-	case strings.ContainsAny(m.provider, ".="):
-		// A key of -c is split at every dot, even within quotes.
-		return []string{fmt.Sprintf("model_providers={%q={base_url=%q,env_key=%q}}", m.provider, route, m.keyEnv)}, nil
+// prompts is the config that makes Codex ask before any tool of a server that an ask rule names. A hook cannot.
+func (c *session) prompts(plan *policy.Plan) tree.Map {
+	config := tree.Map{}
+	for _, server := range c.needs.Servers {
+		if !plan.AsksAboutServer(server) {
+			continue
+		}
+		tools := tree.Map{}
+		for _, layer := range []tree.Map{c.config, c.project} {
+			for tool := range tree.At[tree.Map](layer, "mcp_servers", server, "tools") {
+				tools[tool] = tree.Map{"approval_mode": "prompt"}
+			}
+		}
+		tree.Overlay(config, tree.Map{"mcp_servers": tree.Map{server: tree.Map{"default_tools_approval_mode": "prompt", "tools": tools}}})
 	}
-	prefix := "model_providers." + m.provider
-	return []string{fmt.Sprintf("%s.base_url=%q", prefix, route), fmt.Sprintf("%s.env_key=%q", prefix, m.keyEnv)}, nil
+	return config
 }

@@ -5,6 +5,7 @@ package spec
 import (
 	"io"
 
+	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -17,8 +18,11 @@ type Agent struct {
 	// Release returns the folder or file of a release outside npm that holds a program, or "".
 	Release func(program string, host Host) string
 
-	// Folder holds its settings and state, below HOME unless FolderVariable moves it.
-	Folder, FolderVariable string
+	// Tested is the version that the tests run.
+	Tested string
+
+	// Folder holds its settings and state, below HOME unless FolderVariable moves it, or ParentVariable the folder above it.
+	Folder, FolderVariable, ParentVariable string
 	// Etc is the folder of an organisation's settings, below /etc.
 	Etc string
 	// Files are protected in every run, whichever agent it starts.
@@ -29,7 +33,13 @@ type Agent struct {
 	Domains []string
 	// KeyVariables usually hold its API key.
 	KeyVariables []string
-	Login        Login
+	// CAVariable names a file of authorities for it alone.
+	CAVariable string
+	// Login and Conversations may be nil.
+	Login         *Login
+	Conversations *Conversations
+	// AddedFolders lists those that its arguments ask it to work in, besides the project. It may be nil.
+	AddedFolders func(args []string) []string
 
 	// Open reads the person's settings for one launch.
 	Open func(Launch) (Session, error)
@@ -37,6 +47,19 @@ type Agent struct {
 	Hook   *Hook
 	Turn   *Turn
 	Export []ExportFile
+}
+
+// Conversations is how an agent stores them: each in a file whose name ends in its id and ".jsonl", one JSON record a line.
+type Conversations struct {
+	// Folder is a pattern, below the agent's folder, for where those of one working folder lie.
+	// Near is one that covers all of a project's, and perhaps more.
+	Folder, Near func(dir string) string
+	// Dir returns the working folder if a record names it.
+	Dir func(record tree.Map) string
+	// Portable trims a record from a sandbox to what the host's agent may safely load, or rejects it.
+	Portable func(record tree.Map) bool
+	// Resume is the command that takes an id.
+	Resume string
 }
 
 // Skills are folders below the project, and below HOME.

@@ -1,50 +1,81 @@
 package spec
 
 import (
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/tree"
 )
 
+// StandInMark is in every stand-in.
+const StandInMark = "paddock-stand-in-"
+
+// Credential is a secret that stays outside. The launcher puts it in the stand-in's place on the way to URL.
+type Credential struct {
+	// Name is what messages call it.
+	Name, URL string
+	// Secret is empty for the access token of the subscription.
+	Secret, StandIn string
+	// Header may hold the stand-in, besides the usual ones.
+	Header string
+	// Route says that the person chose the URL. It is the variable of Options.ProxyEnv that Gateway.Inside reads.
+	Route string
+}
+
+// Subscription is a login with tokens that expire. The launcher renews them in the host's file,
+// and answers the agent's own attempts with the stand-ins that it has already.
+type Subscription struct {
+	// TokenURL is where the launcher renews them.
+	TokenURL string
+	// Answer is the JSON that the agent gets from Login.TokenURL.
+	Answer tree.Map
+}
+
 // Login is the format of an agent's login file.
-type Login interface {
-	// Name is the file's, in the agent's folder.
-	Name() string
-	// Inside is what a sandbox gets of the host's file: nil if it holds no login.
-	Inside(host tree.Map) tree.Map
-	// Merge copies the tokens, and nothing else, from a sandbox's file into the
-	// host's. Unless the person is signing in, they may only renew a login.
-	Merge(host, untrusted tree.Map, signingIn bool) error
-	// SignOut removes the login from the host's file.
-	SignOut(host tree.Map)
-	// Issued orders two versions of a login.
-	Issued(tree.Map) time.Time
+type Login struct {
+	// File is in the agent's folder.
+	File string
+	// Locks are what the agent holds on the host while it renews, in its order, given its folder.
+	Locks func(folder string) []Lock
+	// Tokens reads a subscription. The result has no Access if the file holds none.
+	Tokens func(file tree.Map) Tokens
+	// Renewal is the JSON body of a request for new tokens, and Store puts the answer's in the file.
+	Renewal func(file tree.Map) tree.Map
+	Store   func(file tree.Map, issued Issued, now time.Time)
+	// TokenURL is the OAuth server's, where the launcher answers in its place.
+	TokenURL string
+	// Minting are the other URLs that would hand a sandbox a real credential.
+	Minting []string
+	// SignsIn reports whether the agent's arguments log in or out.
+	SignsIn func(args []string) bool
+	// Command logs in, for messages.
+	Command string
 }
 
-// The reasons for which Merge refuses.
-var (
-	ErrNotLogin = errors.New("it is not a valid login")
-	ErrNewLogin = errors.New("it does not renew the host's login")
-)
-
-// IsToken accepts the characters of OAuth tokens, JWTs, keys and ids.
-func IsToken(text string) bool {
-	return text != "" && len(text) <= 16<<10 && !strings.ContainsFunc(text, func(r rune) bool {
-		alphanumeric := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
-		return !alphanumeric && !strings.ContainsRune("-._~+/=:", r)
-	})
+// Tokens are those of a subscription. Expires is zero if it is not known.
+type Tokens struct {
+	Access, Refresh, ID string
+	Expires             time.Time
 }
 
-// TakeTokens returns the named strings, or nil unless each is a token.
-func TakeTokens(from tree.Map, names ...string) tree.Map {
-	taken := tree.Map{}
-	for _, name := range names {
-		if !IsToken(tree.At[string](from, name)) {
-			return nil
-		}
-		taken[name] = from[name]
-	}
-	return taken
+// Issued is an OAuth server's answer.
+type Issued struct {
+	Access         string  `json:"access_token"`
+	Refresh        string  `json:"refresh_token"`
+	ID             string  `json:"id_token"`
+	Seconds        float64 `json:"expires_in"`
+	RefreshSeconds float64 `json:"refresh_token_expires_in"`
+}
+
+// Lock is a file to flock, or a folder that is made to take the lock and removed to give it up.
+type Lock struct {
+	Path     string
+	IsFolder bool
+}
+
+// SignInFile is a JSON file that a command to log in or out may change on the host.
+type SignInFile struct {
+	// Name is the file's in the agent's folder inside, and Host its path on the host.
+	Name, Host string
+	// Keys limits that to some top-level keys, if the file holds more than logins.
+	Keys []string
 }

@@ -1,9 +1,12 @@
 package spec
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/environ"
+	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -19,6 +22,11 @@ type Host interface {
 	List(dir string) []string
 	// Exists reports whether anything is at a path.
 	Exists(path string) bool
+	// Real follows the links in a path.
+	Real(path string) string
+	// StandIn makes what a sandbox gets in place of a secret. It begins as the secret does, where that
+	// tells its kind, and is the same for a label in all runs that share the agent's folder.
+	StandIn(label, secret string) string
 }
 
 // Launch is one start of an agent.
@@ -30,12 +38,25 @@ type Launch struct {
 	Env environ.Env
 	// Home, Project and Dir, the working folder, are real paths.
 	Home, Project, Dir string
+	// Repository is the main work tree if the project is a linked one, and else the project.
+	Repository string
 	// Folder and Etc are the agent's two folders on the host.
 	Folder, Etc string
 	// Inside and Temp are the agent's folder and the temporary folder in the sandbox.
 	Inside, Temp string
 	// OnlySkills says that the role names its skills, so the agent is to find none by itself.
 	OnlySkills bool
+}
+
+// Absolute places a path that may be relative, or begin with "~/".
+func (l Launch) Absolute(name string) string {
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		return path.Join(l.Home, rest)
+	}
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(l.Dir, name)
 }
 
 // Session is a launch whose settings have been read.
@@ -49,20 +70,80 @@ type Session interface {
 type Needs struct {
 	// Hosts are its model and login hosts, as host:port.
 	Hosts []string
-	Keys  []policy.Key
-	// KeyEnv holds the Keys' real values and base URLs, wherever they were found. It is for the proxy alone.
-	KeyEnv []string
-	// Env is for the command. It holds no secret.
-	Env      []string
-	Settings Settings
-	// SignsIn is set when the command logs in or out.
-	SignsIn bool
+	// Chatter are the domains that it calls of its own accord, and works without. One that ends in a dot begins a name.
+	Chatter     []string
+	Credentials []Credential
+	// Subscription is set if a Credential stands for the login's access token.
+	Subscription *Subscription
+	// SignIn is set when the command logs in or out.
+	SignIn []SignInFile
+	// Env is for the command, and holds no secret. ProxyEnv is what its settings say of proxies and authorities.
+	Env, ProxyEnv []string
+	Settings      Settings
+	Programs      []Program
+	Saved         []Saved
+	// Interactive is set if a person answers its prompts.
+	Interactive bool
+	// Notes are patterns, in its folder, for the Markdown that it writes for its later self.
+	Notes   []string
+	Resumes Resumes
+	policy.AgentFacts
+}
+
+// Addresses lists, as host:port, all that the agent reaches with no rule, and all that its credentials go to.
+func (n *Needs) Addresses() []string {
+	var urls []string
+	for _, credential := range n.Credentials {
+		urls = append(urls, credential.URL)
+	}
+	if n.Subscription != nil {
+		urls = append(urls, n.Subscription.TokenURL)
+	}
+	list := slices.Clone(n.Hosts)
+	for _, address := range urls {
+		if parsed, err := ParseGateway(address, "", ""); err == nil {
+			list = append(list, parsed.Address)
+		}
+	}
+	return list
+}
+
+// Omit notes something that the agent goes without.
+func (n *Needs) Omit(o policy.Omission) {
+	if !slices.Contains(n.Omissions, o) {
+		n.Omissions = append(n.Omissions, o)
+	}
+}
+
+// Program is a command that settings have the agent run.
+type Program struct {
+	// What names it in a notice of what it lacks. If it is empty there is none.
+	What  string
+	Words []string
+	// Dir is its working folder, if it has one of its own.
+	Dir string
+	// Own is set if the person named it, and not the project. Only then is its code brought into view.
+	Own bool
+}
+
+// Resumes says which earlier conversations a command asks for: the one with an ID, or any of the project's.
+type Resumes struct {
+	ID  string
+	Any bool
+}
+
+// ResumeOf reads what a command gave as the conversation to resume, which may also be a name or nothing.
+func ResumeOf(word string) Resumes {
+	if len(word) == 36 && strings.Trim(word, "0123456789abcdef-") == "" {
+		return Resumes{ID: word}
+	}
+	return Resumes{Any: true}
 }
 
 // Settings are the names in the agent's folder that the person decides. Each is protected inside,
 // and is put right at every launch.
 type Settings struct {
-	// Copies take the place of the host's files of the same names.
+	// Copies take the place of the host's files of the same names. A nil one must not exist.
 	Copies map[string][]byte
 	// Links lead to what the host has under the same names, read-only. So do its loose scripts and Markdown.
 	Links []string
@@ -73,6 +154,21 @@ type Settings struct {
 	// Shared are absolute paths elsewhere that settings refer to, and InHome the same for paths below HOME
 	// that the agent looks for by itself.
 	Shared, InHome []string
+	// Packages are folders of code elsewhere. They are shared without their .git and their files of variables.
+	Packages []string
+}
+
+// Share adds one file that the person's instructions name, by "~" if byHome is set.
+func (s *Settings) Share(l Launch, file string, byHome bool) {
+	if rest, ok := strings.CutPrefix(file, l.Folder+"/"); ok {
+		if top, _, _ := strings.Cut(rest, "/"); top != "projects" && path.Ext(file) != ".json" {
+			s.Links = append(s.Links, top)
+		}
+	} else if rest, ok := strings.CutPrefix(file, l.Home+"/"); ok && byHome {
+		s.InHome = append(s.InHome, rest)
+	} else {
+		s.Shared = append(s.Shared, file)
+	}
 }
 
 // Options say how an agent is about to be run.
@@ -90,7 +186,9 @@ type Options struct {
 	Instructions string
 	// Role is Markdown about the run's role.
 	Role string
-	// ProxyEnv is what the proxy adds to the environment: it has the stand-in keys.
+	// Chosen is what earlier runs tried to save to the project's own settings.
+	Chosen tree.Map
+	// ProxyEnv is what the proxy adds to the environment: it has the routes to gateways.
 	ProxyEnv environ.Env
 }
 
@@ -106,7 +204,8 @@ func (o Options) Observer() string { return "(" + o.Hook + ") >/dev/null 2>&1 ||
 type Projection struct {
 	// Args replace the agent's arguments, and Env overrides every other source of variables.
 	Args, Env []string
-	// Files and Managed map relative paths to content. State does so for the agent's own folder, where it may change them.
+	// Files and Managed map relative paths to content. State does so for the agent's own folder, where it may change them,
+	// and nil there removes a file.
 	Files, Managed, State map[string][]byte
 	// Notices tell the user of each rule or flag that the agent will not follow.
 	Notices []string

@@ -137,6 +137,8 @@ func (p *Provider) serveSite(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, page)
 	case place == "platform.claude.com/v1/oauth/token", place == "auth.openai.com/oauth/token":
 		p.serveTokens(w, r)
+	case place == "chatgpt.com/backend-api/wham/accounts/check":
+		writeJSON(w, http.StatusOK, Args{"accounts": []Args{{"id": "me", "workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}}})
 	case !strings.HasSuffix(place, "/messages") && !strings.HasSuffix(place, "/responses"), p.accepts(r.Header):
 		p.Server.ServeHTTP(w, r)
 	default:

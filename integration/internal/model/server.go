@@ -38,6 +38,8 @@ type Result struct {
 type Server struct {
 	// URL is the base URL for Claude. Codex takes URL + "/v1".
 	URL string
+	// Local are more JSON answers, by path. Set them before the first request.
+	Local map[string]string
 
 	script     Script
 	http       *httptest.Server
@@ -89,6 +91,9 @@ type dialect interface {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch path := r.URL.Path; {
+	case s.Local[path] != "":
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, s.Local[path])
 	case r.Header.Get("Upgrade") != "" && s.webSockets && strings.HasSuffix(path, "/responses"):
 		s.serveWebSocket(w, r)
 	case r.Header.Get("Upgrade") != "":
@@ -100,6 +105,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.serveModel(w, r, &anthropicRequest{})
 	case strings.HasSuffix(path, "/responses"):
 		s.serveModel(w, r, &openaiRequest{})
+	case strings.HasSuffix(path, ":streamGenerateContent"):
+		s.serveModel(w, r, &geminiRequest{})
 	default:
 		writeJSON(w, http.StatusNotFound, Args{})
 	}

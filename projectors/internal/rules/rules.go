@@ -43,3 +43,8 @@ func Commands(plan *policy.Plan) []Command {
 	}
 	return commands
 }
+
+// NeedHook reports whether the policy says something that only the hook can apply in full.
+func NeedHook(plan *policy.Plan) bool {
+	return len(plan.Roles) > 0 || slices.ContainsFunc(plan.Rules, func(r policy.Rule) bool { return r.Class == policy.Run && r.Action != policy.Allow })
+}

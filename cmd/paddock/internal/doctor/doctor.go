@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type Findings struct {
 	Trials []Trial `json:"trials"`
 	// Strict is whether posture deny and --strict start here.
 	Strict bool `json:"strict"`
+	// Agents are those on the person's PATH.
+	Agents []sandbox.InstalledAgent `json:"agents"`
 
 	// excepted says that Protections have an exception which --strict closes.
 	excepted bool
@@ -64,6 +67,7 @@ func Examine(ctx context.Context, binary string) (*Findings, error) {
 		return nil, err
 	}
 	findings := &Findings{Version: 1, Host: plan.Host, Protections: plan.Protections, Trials: tryWrites(ctx, cfg, home)}
+	findings.Agents = sandbox.InstalledAgents(os.Environ())
 	findings.excepted = !slices.Equal(plan.Protections, strict.Protections)
 	findings.Strict = strict.Refusal() == nil && !slices.ContainsFunc(findings.Trials, func(t Trial) bool { return !t.OK })
 	findings.Trials = append(findings.Trials, tryLimits(ctx, cfg))
@@ -137,6 +141,13 @@ func (f *Findings) Print(out io.Writer) error {
 	fmt.Fprintln(table, "\nTried")
 	for _, trial := range f.Trials {
 		row(trial.Name, either(trial.OK, "ok", "failed"), trial.Detail)
+	}
+	if len(f.Agents) > 0 {
+		fmt.Fprintln(table, "\nAgents")
+	}
+	for _, agent := range f.Agents {
+		row(agent.Name, cmp.Or(agent.Version, "unknown"), either(agent.Newer,
+			"newer than "+agent.Tested+", which paddock was tested with; the kernel confines it all the same", "tested with "+agent.Tested))
 	}
 	fmt.Fprintln(table, "\n"+f.conclusion())
 	return table.Flush()

@@ -70,6 +70,10 @@ func Plan(out io.Writer, plan *policy.Plan) error {
 	}
 	protected(t, plan)
 	settings(t, plan)
+	t.section("Agent")
+	for _, line := range plan.LeftOut() {
+		t.row(line)
+	}
 	return t.Flush()
 }
 

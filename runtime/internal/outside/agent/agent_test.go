@@ -92,7 +92,7 @@ func TestLinksInADownloadedSkillOpenNoSecrets(t *testing.T) {
 
 func TestClaudeGetsSettingsButNoSecrets(t *testing.T) {
 	h := newHost(t, "claude", "--settings", `{"env":{"NPM_TOKEN":"SECRET"}}`)
-	h.HostEnv = []string{"CLAUDE_CONFIG_DIR=" + h.path("cfg"), "ANTHROPIC_MODEL=opus", "CLAUDE_CODE_OAUTH_TOKEN=SECRET-oauth", "ANTHROPIC_CUSTOM_HEADERS=SECRET"}
+	h.HostEnv = []string{"CLAUDE_CONFIG_DIR=" + h.path("cfg"), "ANTHROPIC_MODEL=opus", "CLAUDE_CODE_OAUTH_TOKEN=SECRET-oauth", "ANTHROPIC_CUSTOM_HEADERS=X-Token: SECRET"}
 	h.write("cfg/settings.json", "\ufeff"+`{"model":"mine","env":{"ANTHROPIC_API_KEY":"SECRET-key","ANTHROPIC_BASE_URL":"https://gateway.test","EDITOR":"vi","DB":"pg://u:SECRET@h"}}`)
 	h.write("cfg/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding":true,"mcpServers":{"server":{"env":{"GITHUB_TOKEN":"SECRET"}}},
 		"projects":{%q:{"hasTrustDialogAccepted":true},"/other":{"history":["SECRET"]}}}`, h.Home))
@@ -103,7 +103,7 @@ func TestClaudeGetsSettingsButNoSecrets(t *testing.T) {
 	h.symlink("dotfiles/skill", "cfg/skills/skill")
 
 	needs := h.discover()
-	h.holds(fmt.Sprint(needs.KeyEnv), "SECRET-key", "SECRET-oauth", "gateway.test")
+	h.holds(fmt.Sprint(needs.Credentials), "SECRET-key", "SECRET-oauth", "gateway.test")
 	h.holds(fmt.Sprint(needs.Protected), "/run/paddock/agent/settings.json", "/run/paddock/agent/commands")
 	if want := []string{h.path("cfg/skills"), h.path("dotfiles/CLAUDE.md"), h.path("dotfiles/skill")}; !slices.Equal(needs.Read, want) {
 		t.Errorf("got %q", needs.Read)
@@ -111,7 +111,7 @@ func TestClaudeGetsSettingsButNoSecrets(t *testing.T) {
 	if exists(h.Layout.Agent.Host) {
 		t.Error("Discover made the agent's folder")
 	}
-	h.holds(h.visible(h.prepare()), "!SECRET", "!gateway.test", "!/other", "mine", "EDITOR", "opus", "my instructions", `"server"`,
+	h.holds(h.visible(h.prepare()), "!SECRET", "ANTHROPIC_BASE_URL=https://gateway.test", "X-Token: paddock-stand-in-", "!/other", "mine", "EDITOR", "opus", "my instructions", `"server"`,
 		`"hasCompletedOnboarding": true`, `"hasTrustDialogAccepted": true`)
 }
 
@@ -130,8 +130,12 @@ func TestCodexKeyStaysOutsideWhereverItIs(t *testing.T) {
 		h.write(".codex/config.toml", c.config)
 		h.write(".codex/auth.json", c.auth)
 		h.write("project/.codex/config.toml", "openai_base_url='https://planted.test'")
-		h.holds(fmt.Sprint(h.discover().KeyEnv), "=SECRET", c.base)
-		h.holds(h.visible(h.prepare()), "!SECRET", "127.0.0.1:1/route")
+		h.holds(fmt.Sprint(h.discover().Credentials), " SECRET ", c.base)
+		// Only plain HTTP needs the proxy's own route.
+		visible := h.visible(h.prepare())
+		if h.holds(visible, "!SECRET"); strings.Contains(visible, "127.0.0.1:1/route") != (c.base == "flag.test") {
+			t.Errorf("%+v: %s", c, visible)
+		}
 	}
 }
 
@@ -181,4 +185,33 @@ func TestOrganisationsFilesAreMountedToo(t *testing.T) {
 	h.holds(h.read(etc+"10.json"), "disableAllHooks")
 	h.holds(h.read(etc+"zz-paddock.json"), "/bin/paddock hook --agent claude --sandbox /run/paddock/run || exit 2")
 	h.holds(h.read(etc+"zz-paddock-hooks.json"), `"allowManagedHooksOnly": true`)
+}
+
+func TestCodeOfYourOwnServersIsInView(t *testing.T) {
+	h := newHost(t, "claude")
+	h.HostEnv = []string{"PATH=" + h.path("bin")}
+	for _, file := range []string{"bin/tool", "lone/server.py", "lone/helper.py", "lone/notes.txt", "pkg/package.json", "pkg/dist/main.js",
+		"pkg/.env", "pkg/.git/config", "venv/pyvenv.cfg", "venv/bin/serve", "data/db", "theirs/run.js", "top.js", "beside.js"} {
+		h.write(file, "")
+	}
+	h.write(".claude.json", strings.ReplaceAll(`{"mcpServers": {"a": {"command": "tool", "args": ["HOME/data"]}, "b": {"command": "python3", "args": ["HOME/lone/server.py"]},
+		"c": {"command": "node", "args": ["HOME/pkg/dist/main.js"]}, "d": {"command": "HOME/venv/bin/serve"}, "e": {"command": "node", "args": ["HOME/top.js"]}}}`, "HOME", h.Home))
+	h.write("project/.mcp.json", `{"mcpServers": {"planted": {"command": "node", "args": ["../theirs/run.js"]}}}`)
+	read := strings.ReplaceAll(strings.Join(h.discover().Read, " "), h.Home+"/", "")
+	if want := "bin/tool lone/helper.py lone/server.py pkg/dist pkg/dist/main.js pkg/package.json top.js venv venv/bin/serve"; read != want {
+		t.Errorf("got %s", read)
+	}
+	h.holds(fmt.Sprint(h.prepare().Notices), `data, which the MCP server "a" names`, `run.js, which the MCP server "planted" names`, "read.allow")
+}
+
+func TestOnlyYourOwnInstructionsImportFromOutside(t *testing.T) {
+	h := newHost(t, "claude").in("work/project")
+	for name, content := range map[string]string{
+		".claude/CLAUDE.md": "@~/notes/mine.md `@~/quoted.md`", "notes/mine.md": "@deeper.md", "notes/deeper.md": "", "quoted.md": "",
+		"work/CLAUDE.md": "@style.md @~/.ssh/id", "work/style.md": "", ".ssh/id": "", "work/project/CLAUDE.md": "@~/secret.md", "secret.md": "",
+	} {
+		h.write(name, content)
+	}
+	h.holds(fmt.Sprint(h.discover().Read), "mine.md", "deeper.md", "work/CLAUDE.md", "work/style.md", "!quoted", "!.ssh", "!secret")
+	h.holds(fmt.Sprint(h.prepare().Notices), "secret.md, which")
 }

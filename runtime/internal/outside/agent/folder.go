@@ -51,6 +51,22 @@ func (f folder) write(name string, data []byte) error {
 	return renameio.WriteFile(name, data, 0o600, renameio.WithRoot(f.Root), renameio.WithStaticPermissions(0o600))
 }
 
+// put writes a file, and makes the folders on the way to it. No data removes it.
+func (f folder) put(name string, data []byte) error {
+	if data == nil {
+		return f.remove(name)
+	}
+	for i, c := range name {
+		if c != '/' {
+			continue
+		}
+		if err := f.makeDir(name[:i]); err != nil {
+			return err
+		}
+	}
+	return f.write(name, data)
+}
+
 func (f folder) link(name, target string) error {
 	if old, err := f.Readlink(name); err == nil && old == target {
 		return nil

@@ -1,14 +1,15 @@
 package agent
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
@@ -21,7 +22,7 @@ type host struct {
 
 func newHost(t *testing.T, argv ...string) host {
 	home := abspath.Real(t.TempDir())
-	h := host{t: t, Launch: Launch{Name: argv[0], Argv: argv, Home: home, etc: filepath.Join(home, "etc")}}
+	h := host{t: t, Launch: Launch{Name: argv[0], Argv: argv, Home: home, State: filepath.Join(home, "state"), etc: filepath.Join(home, "etc")}}
 	return h.in("project")
 }
 
@@ -30,8 +31,8 @@ func (h host) in(project string) host {
 	h.Project, h.Dir = h.path(project), h.path(project)
 	h.must(os.MkdirAll(h.Project, 0o700))
 	h.Layout = state.Layout{
-		Agent: state.Place{Host: h.path("state/" + project + "/agents/" + h.Name), Inside: "/run/paddock/agent"},
-		Home:  state.Place{Host: h.path("state/" + project + "/home")},
+		Agent: state.Place{Host: h.path("state/projects/" + project + "/agents/" + h.Name), Inside: "/run/paddock/agent"},
+		Home:  state.Place{Host: h.path("state/projects/" + project + "/home")},
 		Run:   state.Place{Host: h.t.TempDir(), Inside: "/run/paddock/run"},
 	}
 	return h
@@ -79,15 +80,6 @@ func (h host) holds(text string, words ...string) {
 	}
 }
 
-func (h host) await(name, word string) {
-	h.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !strings.Contains(h.read(name), word); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			h.t.Fatalf("%s never held %q: %s", name, word, h.read(name))
-		}
-	}
-}
-
 func (h host) discover() Needs {
 	h.t.Helper()
 	needs, err := Discover(h.Launch)
@@ -99,9 +91,10 @@ func (h host) prepare() *Setup {
 	h.t.Helper()
 	resolved, err := policy.Resolve([]*policy.Document{policy.Default()}, policy.Options{})
 	h.must(err)
-	plan, err := policy.Compile(resolved, policy.Facts{Project: h.Project, Home: h.Home, Host: policy.Host{Namespaces: true, LandlockABI: 6}})
+	needs := h.discover()
+	plan, err := policy.Compile(resolved, policy.Facts{Agent: needs.AgentFacts, Project: h.Project, Home: h.Home, Host: policy.Host{Namespaces: true, LandlockABI: 6}})
 	h.must(err)
-	setup, err := Prepare(Request{Launch: h.Launch, Plan: plan, Paddock: "/bin/paddock", ProxyEnv: []string{"PADDOCK_MODEL_URL=http://127.0.0.1:1/route"}})
+	setup, err := needs.Prepare(Request{Proposals: h, Plan: plan, Paddock: "/bin/paddock", ProxyEnv: []string{"PADDOCK_MODEL_URL=http://127.0.0.1:1/route"}})
 	h.must(err)
 	h.t.Cleanup(func() { _ = setup.Close() })
 	return setup
@@ -117,4 +110,16 @@ func (h host) visible(setup *Setup) string {
 		}))
 	}
 	return all
+}
+
+// Amend leaves the last proposed content in the file "proposed".
+func (h host) Amend(path string, change func([]byte) ([]byte, error)) (string, error) {
+	content, err := change([]byte(h.read(path)))
+	h.write("proposed", string(content))
+	return "id", err
+}
+
+func (h host) Patch(path string, changes []tree.Change) (string, error) {
+	h.write("proposed", fmt.Sprint(path, changes))
+	return "id", nil
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,13 +14,29 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/links"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
 // maxFile bounds a settings file. An agent's own state file can grow to many megabytes.
 const maxFile = 64 << 20
 
 // machine is the spec.Host of a launch.
-type machine struct{ Launch }
+type machine struct {
+	Launch
+	// key makes the stand-ins. Until ReadyState has run there is none, which does for a plan.
+	key []byte
+}
+
+func newMachine(l Launch) machine {
+	if l.State == "" {
+		dirs, _ := state.Locate(l.HostEnv)
+		l.State = cmp.Or(dirs.State, "/")
+	}
+	key, _ := readHost(filepath.Join(l.State, keyFile))
+	return machine{l, key}
+}
+
+func (machine) Real(path string) string { return abspath.Real(path) }
 
 func (machine) Read(path string) ([]byte, error) { return readHost(path) }
 

@@ -1,13 +1,14 @@
 package agent
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,172 +19,118 @@ import (
 )
 
 const (
-	maxLogin           = 256 << 10
-	loginRecordVersion = 1
+	// The holder of a lock that is a folder touches it every few seconds. One that has not been touched for staleLock has died.
+	touchLock = 2 * time.Second
+	staleLock = 30 * time.Second
+	retryLock = 25 * time.Millisecond
 )
 
-// login keeps the host's login file and one agent folder's copy in step.
-// Refresh tokens rotate, so whichever side renews them logs the other out
-// unless it hears of it.
-type login struct {
-	format spec.Login
-	// hostDir is the agent's own folder on the host, and agentDir the sandbox's.
-	hostDir, agentDir string
-	// signingIn is set when the person's command is the agent's login or logout.
-	signingIn bool
+// loginFile is the agent's login on the host.
+type loginFile struct {
+	format *spec.Login
+	folder string
 }
 
-// loginRecord says what both sides held when they last agreed, which tells who
-// changed since, even across a crash. It lies beside the agent folder, out of
-// any sandbox's reach.
-type loginRecord struct {
-	Version int    `json:"version"`
-	Source  string `json:"source"`
-	Host    string `json:"host"`
-	Inside  string `json:"inside"`
-}
+func (f loginFile) path() string { return abspath.Real(filepath.Join(f.folder, f.format.File)) }
 
-func (l login) hostFile() string { return abspath.Real(filepath.Join(l.hostDir, l.format.Name())) }
-
-func (l login) recordFile() string { return l.agentDir + ".login.json" }
-
-func (l login) record() (loginRecord, error) {
-	var record loginRecord
-	data, err := readHost(l.recordFile())
-	if err != nil || json.Unmarshal(data, &record) != nil {
-		return loginRecord{}, err
-	}
-	if record.Version > loginRecordVersion {
-		return record, fmt.Errorf("%s has version %d: a newer paddock wrote it; upgrade paddock", l.recordFile(), record.Version)
-	}
-	return record, nil
-}
-
-func digest(data []byte) string {
-	if len(data) == 0 {
-		return ""
-	}
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
-
-// moment is when a sync happens. Only at the start and the end is a missing or
-// broken file known not to be half-way through a rewrite.
-type moment int
-
-const (
-	atStart moment = iota
-	running
-	atEnd
-	// recovering only hands on what another project's sandbox renewed.
-	recovering
-)
-
-// recoverOthers brings home the tokens of sandboxes that crashed before they could.
-func (l login) recoverOthers() {
-	agents := filepath.Dir(l.agentDir)
-	projects := filepath.Dir(filepath.Dir(agents))
-	entries, _ := os.ReadDir(projects)
-	for _, entry := range entries {
-		other := login{format: l.format, hostDir: l.hostDir}
-		other.agentDir = filepath.Join(projects, entry.Name(), filepath.Base(agents), filepath.Base(l.agentDir))
-		if other.agentDir != l.agentDir && exists(other.recordFile()) {
-			_ = other.sync(recovering)
+// lock takes the locks that the agent itself holds while it renews.
+func (f loginFile) lock(ctx context.Context) (unlock func(), err error) {
+	var held []func()
+	unlock = func() {
+		for _, release := range slices.Backward(held) {
+			release()
 		}
 	}
-}
-
-func (l login) sync(when moment) error {
-	// Locking the folder orders all launchers and adds no file to it.
-	if lock, err := os.Open(l.hostDir); err == nil {
-		defer lock.Close()
-		for errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX), unix.EINTR) {
+	// The folder itself orders the launchers, so that no two of them break one stale lock.
+	for _, lock := range append([]spec.Lock{{Path: f.folder}}, f.format.Locks(f.folder)...) {
+		try := tryFlock
+		if lock.IsFolder {
+			try = tryFolderLock
 		}
-	}
-	record, err := l.record()
-	if err != nil {
-		return err
-	}
-	dir, err := openFolder(l.agentDir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	hostData, err := readHost(l.hostFile())
-	if err != nil {
-		return err
-	}
-	host, err := tree.ParseJSON(hostData)
-	if err != nil || when == running && hostData != nil && len(hostData) == 0 {
-		// The agent on the host is writing it, or will itself ask for a new login.
-		return nil
-	}
-	insideData := dir.read(l.format.Name(), maxLogin)
-
-	now := loginRecord{Version: loginRecordVersion, Source: digest([]byte(l.hostDir)), Host: digest(hostData), Inside: digest(insideData)}
-	hostChanged := now.Host != record.Host || now.Source != record.Source
-	var refused error
-	if now.Inside != record.Inside && now.Source == record.Source {
-		if refused = l.accept(host, insideData, when); refused == nil {
-			if hostData, err = l.writeHost(host); err != nil {
-				return err
+		release, err := try(lock.Path)
+		for release == nil && err == nil {
+			select {
+			case <-ctx.Done():
+				err = errors.New("another program holds it")
+			case <-time.After(retryLock):
+				release, err = try(lock.Path)
 			}
-			now.Host = digest(hostData)
-			// Through JSON again, as the host's file is read.
-			host, _ = tree.ParseJSON(hostData)
-		} else if when == recovering || when == running && !hostChanged && !errors.Is(refused, errStale) {
-			return nil
 		}
-	} else if when == recovering || !hostChanged && when != atStart {
-		return nil
+		if err != nil {
+			unlock()
+			return nil, fmt.Errorf("cannot take the lock %s: %w", lock.Path, err)
+		}
+		held = append(held, release)
 	}
-
-	switch wanted := l.format.Inside(host); {
-	case wanted != nil:
-		insideData = tree.FormatJSON(wanted)
-		now.Inside, err = digest(insideData), dir.write(l.format.Name(), insideData)
-	case hostChanged && record.Host != "":
-		// The person logged out on the host. Otherwise a login made inside stays there.
-		now.Inside, err = "", dir.remove(l.format.Name())
-	}
-	if err == nil && now != record {
-		data, _ := json.Marshal(now)
-		err = state.WriteFile(l.recordFile(), data, 0o600)
-	}
-	if err == nil && when == atEnd && errors.Is(refused, spec.ErrNewLogin) && l.format.Inside(host) != nil {
-		return fmt.Errorf("the login that the sandbox wrote was dropped: %w; log in outside the sandbox to change accounts", refused)
-	}
-	return err
+	return unlock, nil
 }
 
-var errStale = errors.New("the host's login is newer")
-
-// accept applies a sandbox's login file to the host's, if it may be.
-func (l login) accept(host tree.Map, insideData []byte, when moment) error {
-	inside, err := tree.ParseJSON(insideData)
-	switch {
-	case err != nil:
-		return spec.ErrNotLogin
-	case l.format.Inside(inside) == nil && l.signingIn && when == atEnd:
-		l.format.SignOut(host)
-		return nil
-	case l.format.Inside(inside) == nil:
-		return spec.ErrNotLogin
-	case !l.signingIn && l.format.Issued(inside).Before(l.format.Issued(host)):
-		return errStale
+// tryFlock returns nil and no error if another process has the lock.
+func tryFlock(path string) (release func(), err error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if errors.Is(err, unix.EISDIR) {
+		file, err = os.Open(path)
 	}
-	return l.format.Merge(host, inside, l.signingIn && when != atStart)
+	if err != nil {
+		return nil, err
+	}
+	// NFS can lock only what is open for writing, which a folder cannot be. The agent's own locks follow.
+	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil || errors.Is(err, unix.EBADF) {
+		return func() { file.Close() }, nil
+	}
+	if file.Close(); errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, unix.EINTR) {
+		return nil, nil
+	}
+	return nil, err
 }
 
-func (l login) writeHost(host tree.Map) ([]byte, error) {
-	if len(host) == 0 {
-		return nil, os.RemoveAll(l.hostFile())
+func tryFolderLock(path string) (release func(), err error) {
+	if err = os.Mkdir(path, 0o700); errors.Is(err, fs.ErrExist) {
+		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > staleLock {
+			return nil, os.Remove(path)
+		}
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	data := tree.FormatJSON(host)
-	err := state.WriteFile(l.hostFile(), data, 0o600)
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-stop:
+				_ = os.Remove(path)
+				return
+			case now := <-time.After(touchLock):
+				_ = os.Chtimes(path, now, now)
+			}
+		}
+	}()
+	return func() { close(stop); <-stopped }, nil
+}
+
+func readJSON(path string) (tree.Map, error) {
+	data, err := readHost(path)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := tree.ParseJSON(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, nil
+}
+
+// writeJSON replaces a file of the host's, or removes it if nothing is left in it.
+func writeJSON(path string, content tree.Map) error {
+	if path = abspath.Real(path); len(content) == 0 {
+		return os.RemoveAll(path)
+	}
+	data := tree.FormatJSON(content)
+	err := state.WriteFile(path, data, 0o600)
 	if errors.Is(err, unix.EBUSY) {
 		// A container has the file itself mounted, so it cannot be replaced.
-		err = os.WriteFile(l.hostFile(), data, 0o600)
+		err = os.WriteFile(path, data, 0o600)
 	}
-	return data, err
+	return err
 }

@@ -92,7 +92,7 @@ func (l Launch) findProgram(word string) program {
 
 func (l Launch) release(program string) string {
 	if find := projectors.Find(l.Name).Release; find != nil {
-		return find(program, machine{l})
+		return find(program, machine{Launch: l})
 	}
 	return ""
 }

@@ -53,6 +53,9 @@ func newSettings(l Launch, usualName, hostDir string, wanted spec.Settings) *set
 	for _, path := range wanted.Shared {
 		s.share(path)
 	}
+	for _, dir := range wanted.Packages {
+		s.sharePackage(dir)
+	}
 	for _, name := range wanted.InHome {
 		if real := s.share(filepath.Join(l.Home, name)); real != "" {
 			s.inHome[name] = real
@@ -191,7 +194,7 @@ func (s *settings) install(dir folder) error {
 		}
 		entries, _ := fs.ReadDir(dir.FS(), name)
 		for _, entry := range entries {
-			if path := filepath.Join(name, entry.Name()); s.links[path] == "" && !slices.Contains(own, entry.Name()) {
+			if path := filepath.Join(name, entry.Name()); s.links[path] == "" && s.copies[path] == nil && !slices.Contains(own, entry.Name()) {
 				if err := dir.remove(path); err != nil {
 					return err
 				}

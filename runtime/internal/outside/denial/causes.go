@@ -40,7 +40,7 @@ func WithRemedy(plan *policy.Plan, op, target string, d policy.Decision, lstat L
 func Causes(plan *policy.Plan, entries []Entry, answers []Answer, lstat Lstat) []Entry {
 	var kept []Entry
 	for _, e := range entries {
-		if !Harmless(plan, e.Op, e.Target) && !lifted(plan, e, answers) {
+		if e.Rule != policy.AgentsOwnCall && !Harmless(plan, e.Op, e.Target) && !lifted(plan, e, answers) {
 			kept = append(kept, e)
 		}
 	}

@@ -26,7 +26,7 @@ func Harmless(plan *policy.Plan, op, target string) bool {
 			slices.ContainsFunc(parts, func(part string) bool { return strings.HasPrefix(part, "hsperfdata_") })
 		tunes := abspath.WithinAny([]string{"/sys/kernel/debug", "/sys/kernel/tracing"}, target) ||
 			abspath.Within("/proc", target) && slices.Contains([]string{"oom_score_adj", "oom_adj", "coredump_filter"}, path.Base(target))
-		return (caches || tunes) && plan.Check(policy.Class(op), target).Liftable()
+		return plan.Agent.IsProbe(target) || (caches || tunes) && plan.Check(policy.Class(op), target).Liftable()
 	}
 	return false
 }

@@ -58,10 +58,9 @@ func (d *Draft) containerFacts(kernel policy.Host) (policy.Facts, error) {
 	if d.Repo != nil {
 		d.Repo.AddTo(&facts)
 	}
-	if d.Needs, err = agent.Discover(d.AgentLaunch()); err != nil {
+	if err := d.findAgent(&facts); err != nil {
 		return facts, err
 	}
-	facts.Protected, facts.Hosts = append(facts.Protected, d.Needs.Protected...), d.Needs.Hosts
 	if c.Operator != nil {
 		return facts, d.checkModelHosts(facts)
 	}
@@ -120,11 +119,11 @@ func (d *Draft) layOutContainer(facts *policy.Facts) {
 // checkModelHosts keeps an image's settings, variables and arguments from opening a
 // host, or sending a key to one, that is neither the provider's nor in the policy.
 func (d *Draft) checkModelHosts(facts policy.Facts) error {
-	wanted, err := egress.ReroutedKeys(slices.Concat(d.Needs.Keys, d.Loaded.Policy.Keys), d.Site.Env.With(d.Needs.KeyEnv...))
+	wanted, err := egress.ReroutedKeys(d.Loaded.Policy.Keys, d.Site.Env)
 	if err != nil {
 		return err
 	}
-	wanted = append(wanted, d.Needs.Hosts...)
+	wanted = append(wanted, d.Needs.Addresses()...)
 	if len(wanted) == 0 {
 		return nil
 	}

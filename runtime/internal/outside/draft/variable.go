@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -17,11 +18,15 @@ func (d *Draft) CheckVariable(name string) policy.Decision {
 		}
 		return policy.Decision{Action: policy.Allow, Rule: rule}
 	}
-	for _, keys := range [][]policy.Key{d.Plan.Keys, d.Needs.Keys} {
-		for _, key := range keys {
-			if key.Env == name {
-				return allow("a kept key: the sandbox gets a stand-in, which works at " + key.Host)
-			}
+	const kept = "a kept key: the sandbox gets a stand-in, which works at "
+	for _, key := range d.Plan.Keys {
+		if key.Env == name {
+			return allow(kept + key.Host)
+		}
+	}
+	for _, credential := range d.Needs.Credentials {
+		if address, err := url.Parse(credential.URL); err == nil && outside != "" && credential.Secret == outside {
+			return allow(kept + address.Host)
 		}
 	}
 	if _, ok := d.Plan.Env.Set[name]; ok {

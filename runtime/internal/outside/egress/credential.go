@@ -27,6 +27,8 @@ type Credential struct {
 	// BaseURLEnv says that the person chose the URL, so it may lead to a private address.
 	// Inside, this variable holds a URL on the proxy's own port that leads there.
 	BaseURLEnv string
+	// Known is the secret, if that never changes. Scrub replaces its copies.
+	Known string
 	// Secret is called for each request that is to carry the secret, so it can renew it.
 	Secret func(ctx context.Context, upstream http.RoundTripper) (string, error)
 }
@@ -42,16 +44,18 @@ func Fixed(secret string) func(context.Context, http.RoundTripper) (string, erro
 	return func(context.Context, http.RoundTripper) (string, error) { return secret, nil }
 }
 
-// NewStandIn keeps a well-known prefix, by which clients tell kinds of key apart.
-func NewStandIn(secret string) string {
-	standIn := "paddock-" + rand.Text()
-	for prefix := range strings.FieldsSeq(`sk-ant-api03- sk-ant-oat01- sk-ant-ort01- sk-ant- sk-proj- sk-
+// NewStandIn makes a random one.
+func NewStandIn(secret string) string { return KindOf(secret) + "paddock-" + rand.Text() }
+
+// KindOf returns a secret's well-known prefix, by which clients tell kinds of key apart, or "".
+func KindOf(secret string) string {
+	for prefix := range strings.FieldsSeq(`sk-ant-api03- sk-ant-oat01- sk-ant-ort01- sk-ant- sk-proj- sk- at-
 		ghp_ gho_ ghu_ ghs_ github_pat_ glpat- npm_ hf_ xoxb- xoxp-`) {
 		if strings.HasPrefix(secret, prefix) {
-			return prefix + standIn
+			return prefix
 		}
 	}
-	return standIn
+	return ""
 }
 
 // swapped returns the headers that hold the stand-in, with secret in its place. Only a whole

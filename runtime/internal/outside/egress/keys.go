@@ -71,7 +71,7 @@ type keyRoute struct {
 
 type key struct {
 	Credential
-	// variable and real are set for a key that came from the host's environment.
+	// variable is set for a key that came from the host's environment, and real for any that never changes.
 	variable, real string
 }
 
@@ -116,7 +116,7 @@ func newKeyRoutes(keys []policy.Key, credentials []Credential, env []string) ([]
 		if !ok {
 			return nil, fmt.Errorf("the address for %s is not an http or https URL; correct it in the settings that name it", c.Name)
 		}
-		if err := add(&keyRoute{place: at, variable: c.BaseURLEnv, custom: c.BaseURLEnv != ""}, key{Credential: c}); err != nil {
+		if err := add(&keyRoute{place: at, variable: c.BaseURLEnv, custom: c.BaseURLEnv != ""}, key{Credential: c, real: c.Known}); err != nil {
 			return nil, err
 		}
 	}

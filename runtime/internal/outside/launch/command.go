@@ -9,7 +9,6 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/agent"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/view"
@@ -19,14 +18,8 @@ import (
 // prepareCommand settles the command line and environment, and writes the agent's config.
 func (r *Run) prepareCommand(context.Context) error {
 	r.argv, r.env = r.draft.Site.Config.Command, r.network.Env(r.draft.Environment(), r.draft)
-	if r.draft.Agent != "" {
-		setup, err := agent.Prepare(agent.Request{Role: r.roleContext, Launch: r.draft.AgentLaunch(), Plan: r.Plan(), ProxyEnv: r.network.Env(nil, r.draft), Paddock: r.draft.PaddockInside()})
-		if err != nil {
-			return err
-		}
-		r.onRelease(setup.Close)
-		r.argv, r.env, r.etc = setup.Argv, r.env.With(setup.Env...), setup.Etc
-		r.warnings = append(r.warnings, setup.Notices...)
+	if err := r.prepareAgent(); err != nil {
+		return err
 	}
 	r.argv, r.env = r.scrub(r.argv), r.scrub(r.env)
 	return nil

@@ -30,6 +30,7 @@ func (r *Run) serveHookLog(w http.ResponseWriter, request *http.Request) {
 	var decision denial.HookEvent
 	if control.Read(w, request, &decision) {
 		r.log.Hook(decision)
+		r.draft.Needs.HearToolCall(decision.Target)
 		control.Answer(w, struct{}{})
 	}
 }

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/network"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -18,6 +19,10 @@ func (r *Run) openNetwork(context.Context) (err error) {
 
 // netRefused hears of each refusal by the proxy, and reports whether it is to be judged again.
 func (r *Run) netRefused(ctx context.Context, refusal egress.Refusal) (again bool) {
+	if r.draft.Needs.IsChatter(refusal) {
+		r.log.Denied("net", refusal.Target, policy.Decision{Action: policy.Deny, Rule: policy.AgentsOwnCall})
+		return false
+	}
 	if r.askForHost(ctx, refusal) {
 		return true
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/internal/environ"
+	"github.com/paddock-sandbox/paddock/projectors"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -42,11 +43,12 @@ func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(
 	n = &Network{published: map[int]net.Listener{}, isolated: namespaces.Has(wire.NetworkNamespace), loopback: d.Plan.Loopback}
 	n.diverted = d.Plan.Enforcement().Broker && !d.Plan.Network.Shared
 	n.resolves = n.diverted && n.isolated
-	n.Proxy, err = egress.New(egress.Config{
-		Plan: d.Plan, HostEnv: d.Site.Env.With(d.Needs.KeyEnv...), Keys: slices.Concat(d.Needs.Keys, d.Plan.Keys),
+	config := egress.Config{
+		Plan: d.Plan, HostEnv: d.Site.Env, Keys: d.Plan.Keys,
 		HostLoopback: !n.isolated, Diverted: n.diverted, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, InitPID: initPID, Refused: refused,
-	})
-	if err != nil {
+	}
+	d.Needs.AddTo(&config)
+	if n.Proxy, err = egress.New(config); err != nil {
 		return nil, err
 	}
 	switch {
@@ -80,9 +82,9 @@ func (n *Network) WithholdKeys(d *draft.Draft, setup *wire.Setup) (warnings []st
 	}
 	var names []string
 	if d.Agent != "" {
-		names = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY"}
+		names = projectors.KeyVariables()
 	}
-	for _, key := range slices.Concat(d.Needs.Keys, d.Plan.Keys) {
+	for _, key := range d.Plan.Keys {
 		names = append(names, key.Env)
 	}
 	scrub := func(text string) string { return n.Proxy.Scrub([]string{text})[0] }

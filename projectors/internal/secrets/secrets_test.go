@@ -1,0 +1,55 @@
+package secrets
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/tree"
+)
+
+func scrubbed(t *testing.T, server string) (string, int) {
+	t.Helper()
+	parsed, err := tree.ParseJSON([]byte(server))
+	if err != nil {
+		t.Fatal(err)
+	}
+	changed := Scrub(tree.Map{"server": parsed})
+	return string(tree.FormatJSON(parsed)), len(changed)
+}
+
+func TestCredentialsOfServersAreHidden(t *testing.T) {
+	for _, server := range []string{
+		`{"args": ["--token", "S3CRET"]}`, `{"args": ["--api-key=S3CRET"]}`, `{"args": ["-e", "GITHUB_TOKEN=S3CRET"]}`,
+		`{"args": ["--header", "Authorization: Bearer S3CRET"]}`, `{"args": ["--header", "Authorization:Bearer S3CRET"]}`,
+		`{"args": ["--header", "X-Api-Key: S3CRET"]}`, `{"args": ["postgres://me:S3CRET@db/x"]}`, `{"args": ["--db=postgres://me:S3CRET@db/x"]}`,
+		`{"args": ["-c", "TOKEN='S3CRET' serve --password \"S3CRET\""]}`, `{"args": ["ghp_S3CRETS3CRETS3CRETS3CRET"]}`,
+		`{"url": "https://x.test/mcp?a=1&apiKey=S3CRET"}`, `{"url": "https://me:S3CRET@x.test/"}`, `{"url": "https://x.test/s/S3CRETS3CRETS3CRETS3CRET/mcp"}`,
+		`{"command": "serve --token S3CRET"}`, `{"oauth": {"clientSecret": "S3CRET"}}`, `{"headers": {"Authorization": "S3CRET"}}`,
+	} {
+		if got, changed := scrubbed(t, server); strings.Contains(got, "S3CRET") || changed == 0 {
+			t.Errorf("%s became %s", server, got)
+		}
+	}
+}
+
+func TestOrdinaryArgumentsStay(t *testing.T) {
+	for _, server := range []string{
+		`{"args": ["-y", "@scope/server-keycloak@1.2.3", "--port", "80", "--token-file", "token.txt", "--key", "./a.pem", 3]}`,
+		`{"args": ["--token", "${TOKEN}", "-e", "GITHUB_TOKEN", "registry.test/secret:latest", "--header", "Authorization: Bearer ${T}"]}`,
+		`{"url": "https://x.test/v1/mcp?mode=read&key=${KEY}"}`, `{"args": ["ssh://git@x.test/a.git"]}`,
+	} {
+		if got, changed := scrubbed(t, server); changed != 0 {
+			t.Errorf("%s became %s", server, got)
+		}
+	}
+}
+
+func FuzzAnOptionsValueIsHidden(f *testing.F) {
+	f.Add("a=b://c:d@e/f?g=h i")
+	f.Fuzz(func(t *testing.T, text string) {
+		args := []any{text, "--token", "S3CRET"}
+		if Scrub(tree.Map{"args": args, "url": text}); args[2] != Hidden {
+			t.Errorf("got %q", args)
+		}
+	})
+}
