@@ -109,6 +109,9 @@ func (e *Entry) Folder() (int, error) {
 	return e.dir.fd, nil
 }
 
+// FolderStat describes the folder as File does the file. It follows Folder.
+func (e *Entry) FolderStat() *unix.Statx_t { return &e.dir.stat }
+
 // File returns a handle on what has the name, a symlink itself if it is one, or ENOENT. The
 // description holds the type, mode, owner, link count, inode and time of birth.
 func (e *Entry) File() (int, *unix.Statx_t, error) {

@@ -124,8 +124,21 @@ func (r *request) chown(s subject, uid, gid uint64) error {
 		return r.refuse(g.refusal("write", n.path), n.fd)
 	}
 	return r.setMetadata(s, nil, unchanged, func(n *node) error {
-		return unix.Fchownat(n.fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH)
+		return setOwner(n, int(int32(uid)), int(int32(gid)))
 	})
+}
+
+// setOwner answers as the host would. A user namespace maps only the caller's own ids: it shows
+// all others as one, and takes none of them, which is the only cause of EINVAL.
+func setOwner(n *node, uid, gid int) error {
+	err := unix.Fchownat(n.fd, "", uid, gid, unix.AT_EMPTY_PATH)
+	if errors.Is(err, unix.EINVAL) && gid == int(n.stat.Gid) && int(n.stat.Uid) == unix.Geteuid() {
+		err = unix.Fchownat(n.fd, "", uid, -1, unix.AT_EMPTY_PATH) // an owner may name the group that a file has
+	}
+	if errors.Is(err, unix.EINVAL) {
+		return unix.EPERM
+	}
+	return err
 }
 
 func (r *request) truncate(addr uint64, length int64) error {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"path"
 
 	"golang.org/x/sys/unix"
 )
@@ -92,7 +93,9 @@ func (r *request) link(fromAt int, fromAddr uint64, at int, addr uint64, flags i
 		if err := r.holdSource(source, e); err != nil {
 			return err
 		}
-		c.From = r.entryFor(source)
+		if c.From = r.entryFor(source); path.Dir(source.path) == e.dir.path {
+			c.From.dir = e.dir
+		}
 	}
 	err = r.perform(c, func() error {
 		return unix.Linkat(unix.AT_FDCWD, procPath(source.fd), e.dir.fd, e.given(), unix.AT_SYMLINK_FOLLOW)

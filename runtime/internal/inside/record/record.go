@@ -108,5 +108,8 @@ func kindOf(op broker.Op) journal.Kind {
 
 func entryOf(e *broker.Entry) (journal.Entry, error) {
 	folder, err := e.Folder()
-	return journal.Entry{Folder: folder, Name: e.Name, Path: e.Path}, err
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	return journal.Entry{Folder: folder, Name: e.Name, Path: e.Path, FolderID: journal.IDOf(e.FolderStat())}, nil
 }

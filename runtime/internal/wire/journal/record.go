@@ -153,7 +153,7 @@ func Stat(folder int, name string) (State, error) {
 		return State{}, err
 	}
 	return State{
-		ID: idOf(&st), Mode: uint32(st.Mode), UID: st.Uid, GID: st.Gid, Links: st.Nlink, Size: int64(st.Size),
+		ID: IDOf(&st), Mode: uint32(st.Mode), UID: st.Uid, GID: st.Gid, Links: st.Nlink, Size: int64(st.Size),
 		Accessed: nanoseconds(st.Atime), Modified: nanoseconds(st.Mtime), Changed: nanoseconds(st.Ctime),
 	}, nil
 }
@@ -162,10 +162,11 @@ func Stat(folder int, name string) (State, error) {
 func identify(folder int, name string) (ID, error) {
 	var st unix.Statx_t
 	err := unix.Statx(folder, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_INO|unix.STATX_BTIME, &st)
-	return idOf(&st), err
+	return IDOf(&st), err
 }
 
-func idOf(st *unix.Statx_t) ID {
+// IDOf needs a description that has asked for the inode and the time of birth.
+func IDOf(st *unix.Statx_t) ID {
 	id := ID{Device: unix.Mkdev(st.Dev_major, st.Dev_minor), Inode: st.Ino}
 	if st.Mask&unix.STATX_BTIME != 0 {
 		id.Born = nanoseconds(st.Btime)

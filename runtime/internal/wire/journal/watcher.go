@@ -73,11 +73,11 @@ func (f *folder) done() {
 	}
 }
 
-// watch starts watching a folder, if it can.
-func (w *Writer) watch(fd int) *folder {
-	t := &w.watcher
+// watch starts watching an entry's folder, if it can.
+func (w *Writer) watch(e Entry) *folder {
+	t, fd := &w.watcher, e.Folder
 	w.makeRoom()
-	id, _ := identify(fd, "")
+	id, _ := e.folderID()
 	if f := t.folders[id]; f != nil {
 		return f
 	}

@@ -30,6 +30,15 @@ type Entry struct {
 	// Folder is a descriptor, which may be O_PATH.
 	Folder     int
 	Name, Path string
+	// FolderID saves looking it up. It may be left out.
+	FolderID ID
+}
+
+func (e Entry) folderID() (ID, error) {
+	if e.FolderID != (ID{}) {
+		return e.FolderID, nil
+	}
+	return identify(e.Folder, "")
 }
 
 // Change is what is about to happen. Nothing else may change its entries until it has finished.
@@ -143,7 +152,7 @@ func (w *Writer) beginAlteration(c *Change) error {
 		return err
 	}
 	if c.Opens && !w.cfg.PathsOnly {
-		c.open = w.track(w.watch(c.Entry.Folder), c.Entry.Name, r.File.ID, r.At)
+		c.open = w.track(w.watch(c.Entry), c.Entry.Name, r.File.ID, r.At)
 		c.open.use(true)
 	}
 	return nil
@@ -178,7 +187,7 @@ func (w *Writer) beginNaming(c *Change) error {
 	}
 	if err == nil && !w.cfg.PathsOnly && (c.Opens || c.open != nil && c.Kind != Link) {
 		// The folder must be watched before anything can be written there.
-		c.folder = w.watch(c.Entry.Folder)
+		c.folder = w.watch(c.Entry)
 		c.folder.use()
 	}
 	return err
@@ -189,7 +198,7 @@ func (w *Writer) enter(e Entry) error {
 	if w.cfg.PathsOnly {
 		return nil
 	}
-	id, err := identify(e.Folder, "")
+	id, err := e.folderID()
 	if err != nil || w.known.entered(id) {
 		return err
 	}
