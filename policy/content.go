@@ -44,6 +44,18 @@ func GitControl() Decision {
 	return Decision{Action: Deny, Protected: true, Rule: "protected (built in: git takes commands or settings from it)"}
 }
 
+// Wired is the decision for a path that the config of a repository names, which was not known at launch.
+func Wired(p Protected) Decision {
+	return Decision{Action: Deny, Protected: true, Rule: "protected (built in: " + p.Reason + ")"}
+}
+
+// Awakened is the decision for a `.git` that would make git obey a file which is there already.
+func Awakened(p Protected) Decision {
+	d := Wired(p)
+	d.Remedy = "git would then obey " + p.Path + "; remove that first"
+	return d
+}
+
 // MemberManifest is the decision for a change that the rule for workspace members does not permit.
 func MemberManifest() Decision {
 	return Decision{Action: Deny, Protected: true, Rule: "protected (built in: the scripts that a package manager runs by itself)"}

@@ -59,8 +59,10 @@ func TestGitStopsAtAConflictAsAnywhere(t *testing.T) {
 	rig.Modes(t, func(_ *testing.T, w *rig.World) {
 		person(w, twoBranches+`sed -i s/1.0.0/9.0.0/ package.json; git commit -qam nine`)
 		run(w, `if git merge next; then exit 1; fi; git status --short; git merge --abort; clean
-			git merge next || git checkout --theirs package.json; git commit -qam merged; clean; grep -q 3.0.0 package.json`).
+			git merge next || refused "sed -i s/9.0.0/9.3.0/ package.json"`).
 			Prints("UU package.json").Says("both sides have changed it")
+		apply(w, "package.json")
+		run(w, "git commit -qam merged; clean; grep -q 9.3.0 package.json")
 	})
 }
 
@@ -84,6 +86,12 @@ func TestOnlyGitsCheckoutsRemoveOrRollBack(t *testing.T) {
 		holds(w, ".envrc", "mine\n")
 		person(w, "rm .envrc; clean")
 	})
+}
+
+func TestAProgramThatCallsItselfGitFailsTheGate(t *testing.T) {
+	w := rig.New(t)
+	person(w, twoBranches)
+	w.Sh(`bash -c 'exec -a git-checkout perl -e "unlink q(AGENTS.md) or die"'`).Exits(123).Says("AGENTS.md")
 }
 
 func TestGitConfigIsJudgedByKey(t *testing.T) {

@@ -75,3 +75,10 @@ const (
 	// Trial leaves no trace: the program may not have finished writing.
 	Trial
 )
+
+// WorkTree is a folder that has a `.git`, or is about to get one.
+type WorkTree struct {
+	// DotGit is where that lies now, and Pointer its content if it is a file that is yet to be written.
+	Top, DotGit string
+	Pointer     []byte
+}

@@ -1,5 +1,7 @@
 package wire
 
+import "github.com/paddock-sandbox/paddock/policy"
+
 // Request is a question from init that a trapped call waits on. Its message's ID is of init's own
 // numbering, and comes back with the Answer. One of the pointers is set.
 type Request struct {
@@ -12,11 +14,15 @@ type Request struct {
 	Refused *Denial
 	// Changes asks whether content may land on protected paths.
 	Changes *Changes
+	// WorkTree asks which of its files git's config names. The Answer is not Permitted if nobody can tell.
+	WorkTree *WorkTree
 }
 
 // Answer settles a Request. The zero Answer refuses.
 type Answer struct {
 	Permitted bool
+	// Wired answers about a WorkTree.
+	Wired []policy.Protected
 
 	// The rest is about Changes that are not permitted.
 

@@ -162,6 +162,7 @@ func (r *request) apply(c *Change, do func() error) error {
 		}
 		err := r.tracked(c, do)
 		r.cfg.Observer.After(c, err)
+		r.noticeWiring(c)
 		return err
 	})
 }

@@ -67,7 +67,11 @@ func (r *request) guardOf(path string, k kind, tree *outlook) (*guard, error) {
 	case k != kindFolder && r.whole.IsMemberManifest(path):
 		g.decision = policy.MemberManifest()
 	default:
-		return nil, nil
+		wired, err := r.wiredAt(path, k)
+		if wired == nil || !r.whole.JudgesContent(path) {
+			return nil, err
+		}
+		g.decision = policy.Wired(*wired)
 	}
 	return &g, nil
 }
@@ -117,6 +121,13 @@ func (r *request) vet(near int, offers ...offer) error {
 		return cmp.Or(r.putAt(offers[0].Path, *restored, time.Time{}), errAgain)
 	}
 	if slices.EqualFunc(offers, h.permitted, func(o offer, c wire.ContentChange) bool { return sameChange(o.ContentChange, c) }) {
+		for _, o := range offers {
+			if o.Role == gitpath.Pointer && o.New.Is(unix.S_IFREG) {
+				if err := r.mayBecomeWorkTree(o.Path, o.exposed, o.New.Data, near); err != nil {
+					return err
+				}
+			}
+		}
 		return r.seal(offers)
 	}
 	changes := make([]wire.ContentChange, len(offers))
@@ -176,11 +187,16 @@ func (r *request) seal(offers []offer) error {
 func (r *request) judgeNewContent(c *Change) error {
 	e, tree := c.Entry, &outlook{added: c.Entry.Path}
 	g, err := r.guardOf(e.Path, kindOfType(c.Type), tree)
-	if err != nil || g == nil && !gitpath.IsMarker(e.Name) {
+	if err != nil || g == nil && !gitpath.IsMarker(e.Name) && !gitpath.IsDotGit(e.Path) {
 		return err
 	}
 	if err := vacant(e); err != nil {
 		return err
+	}
+	if c.Type == unix.S_IFDIR {
+		if err := r.mayBecomeWorkTree(e.Path, "", nil, e.dir.fd); err != nil {
+			return err
+		}
 	}
 	offers, err := r.awakened(e, tree)
 	if err != nil {

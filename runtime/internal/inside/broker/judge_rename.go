@@ -107,6 +107,9 @@ func (m *mover) judgeTree(dir int, name, from, to string, k kind) (*refusal, err
 	if why != nil || err != nil || k != kindFolder || m.staysPrivate(from, to) {
 		return why, err
 	}
+	if err := m.mayBecomeWorkTree(to, from, nil, dir); err != nil {
+		return nil, err
+	}
 	err = eachEntry(dir, name, func(dir int, name string, k kind) (err error) {
 		m.change.Carried = append(m.change.Carried, join(to, name))
 		if why, err = m.judgeTree(dir, name, join(from, name), join(to, name), k); why != nil {

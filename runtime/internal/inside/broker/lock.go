@@ -63,9 +63,9 @@ func (l *pathLock) set(command int, mode lockMode, s span) error {
 	}
 }
 
-// widen has a name that can make its folder a git folder lock that whole folder.
+// widen has a name that can make its folder a git folder or a work tree lock that whole folder.
 func widen(mode lockMode, p string) (lockMode, string) {
-	if dir, name := path.Split(p); gitpath.IsMarker(name) && !gitpath.IsDotGit(strings.TrimSuffix(dir, "/")) {
+	if dir, name := path.Split(p); gitpath.IsDotGit(name) || gitpath.IsMarker(name) && !gitpath.IsDotGit(strings.TrimSuffix(dir, "/")) {
 		return exclusive, dir
 	}
 	return mode, p

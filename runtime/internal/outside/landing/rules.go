@@ -29,7 +29,7 @@ var (
 	errNeedless = errors.New("git works without it")
 )
 
-const errConflict notProposed = "both sides have changed it; take one with `git checkout --ours` or `--theirs`, or write the resolution, which becomes a proposal"
+const errConflict notProposed = "both sides have changed it; `git diff :2:FILE :3:FILE` shows how. Write the resolution, which becomes a proposal, or abort"
 
 // trial is the judging of one call, under the Judge's mutex.
 type trial struct {
