@@ -1,6 +1,9 @@
 package policy
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // The first Landlock ABI that has each feature.
 const (
@@ -64,9 +67,10 @@ func (p *Plan) Enforcement() Enforcement {
 
 	hostNetwork := !e.OwnNetwork && !p.Network.Shared
 	e.Filters = Filters{
-		Broker:  h.Broker,
-		Reads:   h.Broker && len(p.roots.Judged)+len(p.Redacted) > 0,
-		Sockets: hostNetwork || !e.LandlockSockets && h.Broker,
+		Broker:    h.Broker,
+		FreeTimes: e.Mounts && h.Broker && p.grantsWholeTrees(),
+		Reads:     h.Broker && len(p.roots.Judged)+len(p.Redacted) > 0,
+		Sockets:   hostNetwork || !e.LandlockSockets && h.Broker,
 		// Landlock's scope includes init's forking thread. Only pid 1 is immune to what is sent to that.
 		Signals:   !e.LandlockScopes || !e.OwnPIDs && h.Broker,
 		Processes: !e.OwnPIDs,
@@ -81,6 +85,14 @@ func (p *Plan) Enforcement() Enforcement {
 	e.WholeProject = e.Broker && e.Landlock > 0
 	e.Frozen = e.Mounts && !e.Broker
 	return e
+}
+
+// grantsWholeTrees reports that the project may be written, and that no rule takes a part out of any write grant.
+func (p *Plan) grantsWholeTrees() bool {
+	m := p.match()
+	return m.projectWritable() && !m.closed[reading] && !slices.ContainsFunc(p.Rules, func(r Rule) bool {
+		return (r.Class == Write || r.Class == Delete) && (!r.grants() || strings.ContainsAny(r.Pattern, "!*?[{"))
+	})
 }
 
 // Divided lists the trees that are mounted whole though only a part of them may be read, which leaves
@@ -127,6 +139,9 @@ type Filters struct {
 	// Reads is for a read deny inside a grant, or a credential in a git config. Every
 	// open that could give a file's content goes to the listener. It needs Broker.
 	Reads bool
+	// FreeTimes lets a program set the times of a file that it has open, with no round trip. It is for a
+	// sandbox in which each mount is either read-only or wholly granted, protected paths apart.
+	FreeTimes bool
 	// Sockets is for a sandbox without a network namespace, or without Landlock's
 	// rule for Unix sockets. Creating, binding, connecting and listening go to the
 	// listener. Without Broker, UDP is refused.

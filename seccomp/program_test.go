@@ -63,7 +63,7 @@ func everyFilters() []policy.Filters {
 	for n := range 1 << 8 {
 		bit := func(i int) bool { return n>>i&1 == 1 }
 		all = append(all, policy.Filters{Broker: bit(0), Sockets: bit(1), Signals: bit(2), Processes: bit(3), IPC: bit(4), Tracing: bit(5), Dumpable: bit(6), Reads: bit(7),
-			Lookups: bit(0) && bit(6), Muted: bit(0) && bit(1)})
+			Lookups: bit(0) && bit(6), Muted: bit(0) && bit(1), FreeTimes: bit(0) && bit(7)})
 	}
 	return all
 }
@@ -161,6 +161,10 @@ func TestVerdicts(t *testing.T) {
 		{broker, "close fstat newfstatat set_tid_address", args{high | 1023}, notify},
 		{broker, "close fstat newfstatat", args{991}, allow},
 		{broker, "close", args{1}, notify},
+		{broker, "utimensat", args{3, 0, 8}, notify},
+		{policy.Filters{Broker: true, FreeTimes: true}, "utimensat", args{3, 0, 8}, allow},
+		{policy.Filters{Broker: true, FreeTimes: true}, "utimensat", args{3, high, 8}, notify},
+		{policy.Filters{Broker: true, FreeTimes: true}, "utimensat", args{3}, notify},
 		{broker, "close", args{2}, allow},
 		{broker, "ioctl", args{0, high | unix.FS_IOC_SETFLAGS}, notify},
 		{broker, "ioctl", args{0, unix.TIOCSTI}, eperm},

@@ -19,13 +19,13 @@ func baseStages() []program.Stage {
 	return []program.Stage{program.Hazards, program.Allowed, program.Refused}
 }
 
-// stagesOf is what the command gets on top of it.
 // The descriptor numbers whose close and fstat go to the broker.
 const (
 	FirstWatched = program.FirstWatched
 	Watched      = program.Watched
 )
 
+// stagesOf is what the command gets on top of the allow-list.
 func stagesOf(f policy.Filters) []program.Stage {
 	var stages []program.Stage
 	add := func(stage program.Stage, wanted bool) {
@@ -33,6 +33,7 @@ func stagesOf(f policy.Filters) []program.Stage {
 			stages = append(stages, stage)
 		}
 	}
+	add(program.FreeTimes, f.FreeTimes)
 	add(program.Broker, f.Broker)
 	add(program.Reads, f.Reads && f.Broker)
 	add(program.Dumpable, f.Dumpable)

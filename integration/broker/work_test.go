@@ -188,3 +188,27 @@ func TestRealToolsWork(t *testing.T) {
 			Prints("from c", "from go", "from npm")
 	})
 }
+
+func TestTimesOutsideTheGrantsStayEvenWhereTheyAreNotTrapped(t *testing.T) {
+	layers(t, func(t *testing.T, w *rig.World) {
+		shown := w.Outside + "/shown"
+		w.Write(shown, "")
+		w.Policy(`read.allow = ["` + w.Outside + `"]`)
+		before := fingerprint(w, shown)
+		run(w, `touch -d @5 - > new; test $(stat -c %Y new) = 5; refused "touch -d @7 - 1< `+shown+`"`)
+		sameLines(t, before, fingerprint(w, shown))
+		w.Native("touch -d @7 - 1< " + shown).OK()
+	})
+}
+
+func TestChangingAnOwnerFailsAsOutside(t *testing.T) {
+	const otherGroup = 4321
+	const script = `for ids in 0 :0 0:0 4321 65534:65534 $(id -u):$(id -g); do chown $ids file 2>&1 && echo "$ids worked"; done
+		chgrp $(stat -c %g grouped) grouped && echo kept`
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		w.Write("file", "")
+		w.Write("grouped", "")
+		rig.Must(t, os.Chown(w.Path("grouped"), -1, otherGroup))
+		sameLines(t, w.Native(script).OK().Prints("not permitted", "worked", "kept").Stdout, w.Sh(script).OK().Stdout)
+	})
+}

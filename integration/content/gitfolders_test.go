@@ -44,8 +44,8 @@ func TestEveryGitFolderIsJudged(t *testing.T) {
 			refused "git -C old remote set-url origin https://example.org/x"; refused "rm old/.git/hooks/pre-push"
 			refused "git -C new remote add origin 'ext::sh -c x'"; refused "git -C new config core.worktree /"
 			mv old/.git old/away; refused "git --git-dir old/away config core.pager x"; mv old/away old/.git
-			rm -r new/.git/hooks; mkdir h; eval "$(hook h/pre-commit)"; refused "mv h new/.git/hooks"; refused "ln -s ../../h new/.git/hooks"`).
-			Says("core.fsmonitor", "git would run it")
+			rm -r new/.git/hooks; mkdir h; eval "$(hook h/pre-commit)"; refused "mv h new/.git/hooks"; refused "ln -s ../../h new/.git/hooks"`)
+		w.Paddock("log").OK().Prints("which can run a command or redirect git", "git would run it")
 		person(w, `test -z "$(find . `+w.Outside+` -path '*/hooks/pre-commit' -o -name commondir -o -name config.worktree)"; ! grep -r fsmonitor --include config .`)
 	})
 }

@@ -14,7 +14,7 @@ git switch -qc next; echo false > hooks.d/pre-commit; git commit -qam two; git s
 git config core.hooksPath hooks.d; git config filter.x.clean tools/clean; git config include.path ../more.cfg
 `
 
-const plantWired = `for f in hooks.d/pre-commit hooks.d/post-checkout tools/clean more.cfg; do `
+const plantWired = `for f in hooks.d/pre-commit hooks.d/post-checkout tools/clean; do `
 
 func TestWhatANestedRepositorysConfigNamesIsProtected(t *testing.T) {
 	rig.Modes(t, func(_ *testing.T, w *rig.World) {
@@ -23,8 +23,8 @@ func TestWhatANestedRepositorysConfigNamesIsProtected(t *testing.T) {
 		tops := "for top in old " + w.Outside + "/other; do ("
 		person(w, tops+`git init -q $top; cd $top; `+wire+`); done`)
 		run(w, tops+`cd $top; `+plantWired+`refused "env echo '#' >> $f"; done
-				rmdir tools; refused "ln -s $TMPDIR tools"; mkdir tools; echo x > tools/free; git switch -q next; grep false hooks.d/pre-commit); done
-			mkdir -p new/hooks.d; echo x > new/hooks.d/post-checkout; refused "mv old/.git new"`).Says("core.hooksPath", "filter.x.clean")
+				refused "env echo '#' > more.cfg"; rmdir tools; refused "ln -s $TMPDIR tools"; mkdir tools; echo x > tools/free; git switch -q next; grep false hooks.d/pre-commit); done
+			mkdir -p new/hooks.d; echo x > new/hooks.d/post-checkout; refused "mv old/.git new"`).Says("core.hooksPath")
 		person(w, `cd old; test ! -e more.cfg -a ! -e tools/clean -a -e .git; `+plantWired+`env echo '#' >> $f; done`)
 	})
 }
@@ -34,7 +34,8 @@ func TestANewWorktreeHasItsHooksProtected(t *testing.T) {
 		person(w, "git init -q; "+wire)
 		run(w, `git worktree add -q one next; git worktree move one wt; cd wt; mkdir tools; `+plantWired+`refused "env echo '#' >> $f"; done; cd ..
 			mkdir -p early/hooks.d; echo x > early/hooks.d/post-checkout; refused "cp wt/.git early"
-			rm -r early/hooks.d; cp wt/.git early; rm -r early; git worktree remove wt`).Says("early/.git", "core.hooksPath")
+			rm -r early/hooks.d; cp wt/.git early; rm -r early; git worktree remove wt`)
+		w.Paddock("log").OK().Prints("early/.git", "core.hooksPath", "filter.x.clean")
 	})
 }
 

@@ -24,6 +24,7 @@ const (
 	Dumpable          Stage = "dumpable"
 	Tracing           Stage = "tracing"
 	Broker            Stage = "broker"
+	FreeTimes         Stage = "free-times"
 	Reads             Stage = "reads"
 	SocketDetours     Stage = "socket-detours"
 	Sockets           Stage = "sockets"

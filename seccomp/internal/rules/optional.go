@@ -44,6 +44,13 @@ func broker() []Rule {
 	)
 }
 
+// freeTimes comes before broker. It passes given times for an open file, as tar sets for each that it writes.
+// The other forms stay with the broker, because undo would take what they leave for someone else's write.
+func freeTimes() []Rule {
+	noPath := Condition{Arg: 1, Mask: ^uint64(0)}
+	return []Rule{rule(program.Allow, "utimensat", noPath, isNot(2, 0))}
+}
+
 // reads leaves out handles and folders, which give no file's content.
 func reads() []Rule {
 	// Each architecture's O_DIRECTORY is the other's O_DIRECT.

@@ -48,6 +48,7 @@ func Stages() []Stage {
 		{program.Hazards, hazards(), program.Next},
 		{program.Dumpable, dumpable(), program.Next},
 		{program.Tracing, tracing(), program.Next},
+		{program.FreeTimes, freeTimes(), program.Next},
 		{program.Broker, broker(), program.Next},
 		{program.Reads, reads(), program.Next},
 		{program.SocketDetours, socketDetours(), program.Next},

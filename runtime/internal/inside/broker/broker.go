@@ -8,7 +8,7 @@
 //  3. Hold (entry.go, lock.go). The kernel gives the handles' real paths, under a lock that keeps
 //     every broker from moving them.
 //  4. Judge the name (judge.go, judge_names.go). The call is now a Change, and the plan decides on those paths.
-//  5. Judge the content, where the name is protected (judge_content.go, judge_gitfolders.go). A program
+//  5. Judge the content, where the name is protected (judge_content.go, judge_gitfolders.go, judge_wired.go). A program
 //     that writes such a file gets a stand-in (standin.go), and a judged copy lands (content.go).
 //  6. Apply (change.go). The Observer hears of it, and it is made on the handles that were judged.
 //
@@ -66,8 +66,9 @@ type Broker struct {
 	made     made
 	standIns standIns
 	spent    spentFile
-	// umaskCalls counts the calls of umask(2).
-	umaskCalls atomic.Uint64
+	wiring   atomic.Pointer[wiring]
+	// umaskSet is when umask(2) was last called.
+	umaskSet atomic.Int64
 
 	mu   sync.Mutex
 	idle []*request
@@ -154,8 +155,8 @@ type request struct {
 	lock    pathLock
 	// redirected says that the kernel would take the path to mean another file than we do.
 	redirected bool
-	// Guesses about the next call: where it works, and that its file is new.
-	lastFolder string
+	// Guesses about the next call: where its path starts, and that its file is new.
+	lastBase   string
 	lastWasNew bool
 	lastUmask  knownUmask
 	buffer     [unix.PathMax]byte

@@ -89,8 +89,9 @@ type Entry struct {
 	request *request
 	dir     *node
 	file    *node
-	route   route // to dir
-	slash   bool  // the caller's path ended in one
+	asked   string // the caller's path to dir
+	route   route  // to dir
+	slash   bool   // the caller's path ended in one
 }
 
 // Private reports whether the entry is the sandbox's own, and not the host's.

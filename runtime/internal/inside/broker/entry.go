@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,6 +46,7 @@ func (r *request) entryOf(l lookup) (e *Entry, err error) {
 	if l.path, e.Name, e.slash = split(l.path); l.path == "" {
 		return e, l.describeBase()
 	}
+	e.asked = l.path
 	e.dir, e.route, err = r.find(l, unix.O_DIRECTORY)
 	return e, err
 }
@@ -52,18 +54,35 @@ func (r *request) entryOf(l lookup) (e *Entry, err error) {
 // hold finds e's path, and keeps it true until the call ends.
 func (r *request) hold(mode lockMode, e *Entry) error {
 	// The path must be read under its lock. A good guess saves reading it beforehand as well.
-	guessed := r.lastFolder != "" && r.lock.try(mode, join(r.lastFolder, e.Name))
+	guess := r.guess(e)
+	guessed := r.lock.try(mode, guess)
 	if err := r.place(e); err != nil {
 		return err
 	}
-	if guessed && e.dir.path == r.lastFolder {
+	if guessed && e.Path == guess {
 		return nil
 	}
-	r.lastFolder = e.dir.path
+	if !path.IsAbs(e.asked) {
+		r.lastBase = strings.TrimSuffix(e.dir.path, path.Clean("/"+e.asked))
+	}
 	return r.holdPlaced(mode, e, e)
 }
 
-// holdPlaced locks entries whose paths were true a moment ago.
+// guess is e's path if the caller's had no link in it, and started where the last one did.
+func (r *request) guess(e *Entry) string {
+	if path.IsAbs(e.asked) {
+		return path.Join(e.asked, e.Name)
+	}
+	return path.Join("/", r.lastBase, e.asked, e.Name)
+}
+
+// holdBoth is hold for the two entries of a rename.
+func (r *request) holdBoth(a, b *Entry) error {
+	a.Path, b.Path = r.guess(a), r.guess(b)
+	return r.holdPlaced(exclusive, a, b)
+}
+
+// holdPlaced locks entries whose paths are likely to be true.
 func (r *request) holdPlaced(mode lockMode, a, b *Entry) error {
 	for {
 		r.lock.release()

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"path"
 
 	"golang.org/x/sys/unix"
@@ -21,8 +22,15 @@ func (r *request) newEntry(at int, addr uint64) (*Entry, error) {
 
 // createAt adds an entry of the given type, under the caller's umask.
 func (r *request) createAt(at int, addr uint64, format uint32, create func(*Entry) error) error {
-	e, err := r.newEntry(at, addr)
+	e, err := r.entryAt(at, addr)
 	if err != nil {
+		return err
+	}
+	// Most calls of mkdir are for a folder that is there, which takes no lock to tell.
+	if err := alreadyThere(e); e.fixed() || errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	if err := r.hold(shared, e); err != nil {
 		return err
 	}
 	c := &Change{Op: Create, Entry: e, Type: format}

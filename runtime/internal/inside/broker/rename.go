@@ -71,13 +71,7 @@ func (r *request) renameWithin(from, to *Entry, flags int) error {
 	if from.fixed() || to.fixed() {
 		return r.act(move) // for the kernel to refuse
 	}
-	if err := r.place(from); err != nil {
-		return err
-	}
-	if err := r.place(to); err != nil {
-		return err
-	}
-	if err := r.holdPlaced(exclusive, from, to); err != nil {
+	if err := r.holdBoth(from, to); err != nil {
 		return err
 	}
 	if s := r.standInFor(from); s != nil && flags != unix.RENAME_EXCHANGE {

@@ -96,6 +96,9 @@ func (j *Judge) Answer(ctx context.Context, program string, changes *wire.Change
 		return answer
 	}
 	plan := j.Plan()
+	if plan.InPrivate(c.Path) {
+		return answer // it would be gone before anyone could apply it
+	}
 	p, err := j.Proposals.Offer(slices.Concat([]string{plan.Project}, plan.GitDirs, plan.Enforcement().Brokered), c.Path, c.New.Data)
 	if err != nil {
 		answer.Remedy = joinClauses(answer.Remedy, "no proposal was made: "+printable.Text(err.Error()))

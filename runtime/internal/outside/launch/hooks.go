@@ -38,7 +38,7 @@ type requestHandler func(context.Context, *wire.Request, []*os.File) (_ wire.Ans
 func (r *Run) onRequest(handle requestHandler) { r.hooks.requests = append(r.hooks.requests, handle) }
 
 func (r *Run) answerRequest(ctx context.Context, request *wire.Request, files []*os.File) wire.Answer {
-	for _, handle := range r.hooks.requests {
+	for _, handle := range append([]requestHandler{r.answerWiring}, r.hooks.requests...) {
 		if answer, handled := handle(ctx, request, files); handled {
 			return answer
 		}
