@@ -13,6 +13,8 @@ STAMP               = -ldflags '$(shell packaging/version ldflags)'
 # integration/oci names this folder too.
 CONTAINERD_VERSION := v2.4.3
 CONTAINERD         := $(TOOLS)/containerd-$(CONTAINERD_VERSION)
+KUBERNETES_VERSION := 1.34.3
+KUBERNETES         ?= $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
 
 export PADDOCK_TEST_TOOLS    := $(TOOLS)
 export PADDOCK_TEST_BINARIES := $(CURDIR)/bin
@@ -22,7 +24,7 @@ ifneq ($(shell id -u),0)
 AS_ROOT = -exec 'sudo --preserve-env=PADDOCK_TEST_TOOLS,PADDOCK_TEST_BINARIES,CI env "PATH=$(PATH):/usr/sbin:/sbin" "GOMODCACHE=$(shell go env GOMODCACHE)"'
 endif
 
-.PHONY: build build-oci install dist test-dist bench demo test lint unit integration matrix vagrantfile tools agents clean
+.PHONY: build build-oci install dist test-dist bench demo test lint unit integration matrix kube vagrantfile tools agents clean
 .NOTPARALLEL:
 
 build:
@@ -83,6 +85,11 @@ matrix:
 	.ci/install-packages matrix
 	go run ./integration/matrix -cache $(TOOLS)/kernels $(MATRIX)
 
+# KUBE passes flags, such as KUBE='-cores 2'.
+kube: build build-oci $(CONTAINERD)/containerd $(KUBERNETES)/bin/kubelet
+	.ci/install-packages matrix
+	go run ./integration/kube -cache $(TOOLS)/kernels -containerd $(CONTAINERD) -kubernetes $(KUBERNETES)/bin $(KUBE)
+
 vagrantfile:
 	.ci/install-packages vagrant
 	VAGRANT_CHECKPOINT_DISABLE=1 VAGRANT_HOME=$(TOOLS)/vagrant vagrant validate --ignore-provider
@@ -107,6 +114,11 @@ $(CONTAINERD)/containerd:
 	CGO_ENABLED=0 GOBIN=$(CONTAINERD) go install -tags no_btrfs,no_devmapper,no_zfs,no_tracing,nri_no_wasm \
 		-gcflags='all=-N -l -dwarf=false' -gcflags=std= -ldflags='-s -w' \
 		$(patsubst %,github.com/containerd/containerd/v2/cmd/%@$(CONTAINERD_VERSION),containerd containerd-shim-runc-v2 ctr)
+
+$(KUBERNETES)/bin/kubelet:
+	@command -v micromamba >/dev/null || { echo 'Install micromamba, or set KUBERNETES to a folder whose bin has etcd, kubelet, kubectl and the kube-* servers.' >&2; exit 1; }
+	micromamba create -q -y -p $(KUBERNETES) -c conda-forge \
+		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
 
 clean:
 	rm -rf bin dist
