@@ -195,7 +195,7 @@ func testKubernetesExample(t *testing.T, major release) {
 	}
 	id, err = confined.start(example, "sleep", "600")
 	rig.Must(t, err)
-	result, err := n.ExecSync(t.Context(), &cri.ExecSyncRequest{ContainerId: id, Cmd: sh("touch /tmp/scratch from-exec && echo x > lefthook.yml"), Timeout: 60})
+	result, err := n.ExecSync(t.Context(), &cri.ExecSyncRequest{ContainerId: id, Cmd: sh("touch /tmp/scratch from-exec && echo x > lefthook.yml; test -e lefthook.yml"), Timeout: 60})
 	rig.Must(t, err)
 	if result.ExitCode != 1 || !w.Exists("from-exec") || w.Exists("lefthook.yml") {
 		t.Fatalf("exec: %v", result)

@@ -91,7 +91,7 @@ func TestEndpointIsOnTheHost(t *testing.T) {
 			}
 		}
 		w.Run(d.exec(l, false, sh("paddock why write lefthook.yml; ls -R /.paddock; echo x | paddock propose lefthook.yml")...)).
-			Exits(125).Prints("protected", "outside the container", "inside.sock").Hides("control.sock").Says("nobody can review")
+			OK().Prints("protected", "paddock propose", "inside.sock").Hides("control.sock")
 	})
 }
 

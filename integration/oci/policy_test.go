@@ -19,7 +19,7 @@ import (
 
 // tryWrites prints, for each path, whether a line could be added to it.
 func tryWrites(paths ...string) []string {
-	return append(sh(`for p; do if (echo x >> "$p") 2>/dev/null; then echo "wrote $p"; else echo "refused $p"; fi; done`), append([]string{"sh"}, paths...)...)
+	return append(sh(`for p; do if (was=$(cat "$p"); echo x >> "$p" && [ -c "$p" -o "$(cat "$p")" != "$was" ]) 2>/dev/null; then echo "wrote $p"; else echo "refused $p"; fi; done`), append([]string{"sh"}, paths...)...)
 }
 
 // requireProbe checks the lines of `paddock probe --json` against the outcome wanted for each, in order.

@@ -48,7 +48,10 @@ func (r Runtime) findFence(id string, spec *specs.Spec) (*fence.Fence, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Protect(spec, append(files, fence.SystemDir, r.Root, program, self, cmp.Or(r.PolicyFile, self)))
+	if f.Steward, err = fence.NewSteward(program, id, spec); err != nil {
+		return nil, err
+	}
+	f.Protect(spec, append(files, fence.SystemDir, r.Root, f.Steward.StateDir(), program, self, cmp.Or(r.PolicyFile, self)))
 	return f, fence.Furnish(spec, program)
 }
 
@@ -68,7 +71,11 @@ func (c *Container) startFenced(first *process, f *fence.Fence) error {
 	if err != nil {
 		return err
 	}
-	handover, err := f.WrapFirst(first.Process, listener, gate)
+	steward, err := f.Steward.Start()
+	if err != nil {
+		return err
+	}
+	handover, err := f.WrapFirst(first.Process, listener, gate, steward)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func TestRequestIsWhatPaddockReads(t *testing.T) {
 		t.Fatal(err)
 	}
 	process := &libcontainer.Process{Args: []string{"sh"}, Env: []string{"HTTPS_PROXY=image", "ALL_PROXY=image", "A=1"}}
-	handover, err := f.WrapFirst(process, nil, nil)
+	handover, err := f.WrapFirst(process, nil, nil, nil)
 	if err != nil || len(process.Env) > 0 {
 		t.Fatalf("got %+v, %v", process, err)
 	}

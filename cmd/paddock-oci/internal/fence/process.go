@@ -22,8 +22,9 @@ const (
 	startVerb  = "__container-start"
 	execVerb   = "__container-exec"
 
-	requestVersion = 1
-	firstExtraFD   = 3
+	startVersion = 2
+	execVersion  = 1
+	firstExtraFD = 3
 )
 
 type request struct {
@@ -43,14 +44,15 @@ type Handover struct {
 	theirs  []*os.File
 }
 
-// WrapFirst makes paddock the container's first process. It takes over the two files.
-func (f *Fence) WrapFirst(p *libcontainer.Process, listener, gate *os.File) (*Handover, error) {
-	return wrap(p, startVerb, request{Operator: f.operator, Annotation: f.annotation, Notices: f.notices, Protected: f.protected}, listener, gate)
+// WrapFirst makes paddock the container's first process. It takes over the files.
+func (f *Fence) WrapFirst(p *libcontainer.Process, listener, gate, steward *os.File) (*Handover, error) {
+	r := request{Version: startVersion, Operator: f.operator, Annotation: f.annotation, Notices: f.notices, Protected: f.protected}
+	return wrap(p, startVerb, r, listener, gate, steward)
 }
 
 // WrapExec makes a process join the sandbox at the other end of conn, which it takes over.
 func WrapExec(p *libcontainer.Process, conn *os.File) (*Handover, error) {
-	return wrap(p, execVerb, request{}, conn)
+	return wrap(p, execVerb, request{Version: execVersion}, conn)
 }
 
 func wrap(p *libcontainer.Process, verb string, r request, files ...*os.File) (*Handover, error) {
@@ -58,7 +60,7 @@ func wrap(p *libcontainer.Process, verb string, r request, files ...*os.File) (*
 	if err != nil {
 		return nil, err
 	}
-	r.Version, r.Args, r.Env = requestVersion, p.Args, p.Env
+	r.Args, r.Env = p.Args, p.Env
 	h := &Handover{request: r, channel: ours, theirs: append([]*os.File{theirs}, files...)}
 	p.Args, p.Env = []string{ownProgram, verb, strconv.Itoa(firstExtraFD + len(p.ExtraFiles))}, nil
 	p.ExtraFiles = append(p.ExtraFiles, h.theirs...)

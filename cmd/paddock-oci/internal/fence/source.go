@@ -24,6 +24,8 @@ const (
 type Fence struct {
 	// Limits are enforced from outside, by the container's cgroup.
 	Limits policy.Limits
+	// Steward is set once the paddock program has been found.
+	Steward *Steward
 
 	operator, annotation *policy.Document
 	protected, notices   []string

@@ -20,7 +20,7 @@ func TestRequest(t *testing.T) {
 	if env, err := request.OwnEnv(); err != nil || !slices.Equal(env, []string{"HTTPS_PROXY=image", "A=1"}) {
 		t.Errorf("paddock would act on %q, %v", env, err)
 	}
-	if _, err := ReadRequest(strings.NewReader(`{"version": 2, "args": 7}`)); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if _, err := ReadRequest(strings.NewReader(`{"version": 3, "args": 7}`)); err == nil || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("a future request gave %v", err)
 	}
 }

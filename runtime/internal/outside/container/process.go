@@ -20,8 +20,8 @@ type Process struct {
 	// Channel carries the request and the answer.
 	Channel  *os.File
 	Endpoint *os.File
-	// Gate is nil for an exec.
-	Gate *os.File
+	// Gate and Steward are nil for an exec.
+	Gate, Steward *os.File
 	// Files are the command's descriptors, from stdin up.
 	Files []*os.File
 	// Terminal is set if stdin was this process's controlling terminal, and is now free to be the command's.
@@ -43,7 +43,7 @@ func Adopt(verb, channel string) (*Process, error) {
 	}
 	p := &Process{Channel: inherit(fd), Endpoint: inherit(fd + EndpointOffset), Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}
 	if verb == StartVerb {
-		p.Gate = inherit(fd + GateOffset)
+		p.Gate, p.Steward = inherit(fd+GateOffset), inherit(fd+StewardOffset)
 	}
 	for extra := firstExtraFD; extra < fd; extra++ {
 		p.Files = append(p.Files, inherit(extra))

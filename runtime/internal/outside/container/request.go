@@ -27,7 +27,9 @@ const (
 	StartVerb = "__container-start"
 	ExecVerb  = "__container-exec"
 
-	version = 1
+	// The two verbs' requests have a version each.
+	startVersion = 2
+	execVersion  = 1
 )
 
 // The descriptors after FD.
@@ -37,6 +39,8 @@ const (
 	EndpointOffset = 1
 	// GateOffset yields a byte when the container is started. An exec has none.
 	GateOffset = 2
+	// StewardOffset is the line to the steward on the host. An exec has none.
+	StewardOffset = 3
 )
 
 // Request is a process to confine. An exec's has no policy.
@@ -52,8 +56,13 @@ type Request struct {
 	Protected []string `json:"protected,omitempty"`
 }
 
-// ReadRequest decodes a request of this version.
-func ReadRequest(r io.Reader) (*Request, error) {
+// ReadRequest decodes the request of StartVerb.
+func ReadRequest(r io.Reader) (*Request, error) { return readRequest(r, startVersion) }
+
+// ReadExec decodes the request of ExecVerb.
+func ReadExec(r io.Reader) (*Request, error) { return readRequest(r, execVersion) }
+
+func readRequest(r io.Reader, version int) (*Request, error) {
 	var request Request
 	err := json.NewDecoder(r).Decode(&request)
 	if request.Version != version && (err == nil || request.Version != 0) {

@@ -1,7 +1,10 @@
 package control
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -30,13 +33,25 @@ func UpgradeConn(conn *net.UnixConn, route string) (_ *net.UnixConn, err error) 
 		_, err = io.ReadFull(conn, answer)
 	}
 	if err == nil && string(answer) != switched {
-		err = errors.New("it is run by another release of paddock")
+		err = declined(io.MultiReader(bytes.NewReader(answer), conn))
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, conn.SetDeadline(time.Time{})
+}
+
+// declined explains an answer that is not an upgrade.
+func declined(answer io.Reader) error {
+	response, err := http.ReadResponse(bufio.NewReader(answer), nil)
+	if err == nil {
+		defer response.Body.Close()
+		if body, _ := io.ReadAll(io.LimitReader(response.Body, maxRequest)); json.Valid(body) {
+			return failureOf(body)
+		}
+	}
+	return errors.New("it is run by another release of paddock")
 }
 
 // TakeOver is the server's half of Upgrade.

@@ -15,7 +15,7 @@ func (r *Run) closeJournal(outcome *Outcome) {
 	// A copy, as a late checkpoint may still be reading the run.
 	run := *r.journal.run
 	var err error
-	if r.client.Closing() == nil {
+	if !r.journal.whole {
 		err = run.Seal(time.Now())
 	}
 	if err == nil {

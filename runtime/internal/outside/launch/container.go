@@ -50,7 +50,7 @@ func RunContainer(process *container.Process) int {
 	err := r.launch(context.Background())
 	if err == nil {
 		r.oversee(context.Background())
-		return r.outcome.ExitCode
+		return r.awaitVerdict()
 	}
 	if !r.engine.answered {
 		_ = r.engine.answer(err)
@@ -165,7 +165,7 @@ func JoinContainer(process *container.Process) int {
 }
 
 func askToJoin(process *container.Process) (*initctl.Call, error) {
-	request, err := container.ReadRequest(process.Channel)
+	request, err := container.ReadExec(process.Channel)
 	if err != nil {
 		return nil, err
 	}

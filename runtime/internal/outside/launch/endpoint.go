@@ -100,7 +100,7 @@ func (r *Run) serve(listener net.Listener, to audience) {
 		mux := http.NewServeMux()
 		for _, entry := range routes {
 			if entry.to&to != 0 {
-				mux.HandleFunc(entry.pattern, func(w http.ResponseWriter, request *http.Request) { entry.serve(r, w, request) })
+				mux.HandleFunc(entry.pattern, func(w http.ResponseWriter, request *http.Request) { r.handlerFor(entry)(r, w, request) })
 			}
 		}
 		return mux

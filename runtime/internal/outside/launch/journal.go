@@ -29,10 +29,11 @@ func init() { route(insiders, "POST "+history.RouteCheckpoint, (*Run).serveCheck
 type journalSetup struct {
 	run *history.Run
 	// life is the locked folder, and files the listener for holds and the host's root.
-	life    *os.File
-	files   []*os.File
-	closed  bool
-	prompts atomic.Int64
+	life  *os.File
+	files []*os.File
+	// whole says that the writer lived to end the journal.
+	whole, closed bool
+	prompts       atomic.Int64
 }
 
 // openJournal gives the run its folder in the project's history.
@@ -96,7 +97,10 @@ func (r *Run) createJournal() error {
 
 // startJournal comes before anything can be run, so that no change misses the journal.
 func (r *Run) startJournal(context.Context) error {
-	r.onEnd(r.closeJournal)
+	r.onEnd(func(outcome *Outcome) {
+		r.journal.whole = r.client.Closing() != nil
+		r.closeJournal(outcome)
+	})
 	r.onLastLines(r.aboutUndo)
 	files := r.journal.files
 	if r.journal.files = nil; files == nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
-// judgeContent answers the broker's questions about what may land on a protected path. It needs init's client.
+// judgeContent answers the broker's questions about what may land on a protected path.
 func (r *Run) judgeContent(theirs *versions.Store) {
 	judge := landing.New(landing.Config{
 		Plan: r.Plan, Versions: theirs, Proposals: proposal.Open(r.draft.Site.Project.Proposals()).For(r.Name()), Env: r.draft.Site.Env,
@@ -27,5 +27,7 @@ func (r *Run) judgeContent(theirs *versions.Store) {
 		}
 		return judge.Answer(ctx, request.Program, request.Changes), true
 	})
-	r.client.Serve(r.answerRequest)
+	if r.client != nil { // a steward has no init
+		r.client.Serve(r.answerRequest)
+	}
 }

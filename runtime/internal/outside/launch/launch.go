@@ -28,6 +28,7 @@ func (r *Run) launch(ctx context.Context) error {
 		// Init tries its namespaces while the launcher goes on as if they will work.
 		r.startInit,
 		r.inContainer(r.readRequest),
+		r.inContainer(r.findVolumes),
 		r.compilePlan,
 		r.catchSignals,
 		r.claimName,
@@ -44,16 +45,19 @@ func (r *Run) launch(ctx context.Context) error {
 		r.onHost(r.openJournal),
 		r.onHost(r.furnishHome), // a container keeps its own HOME
 
-		r.onHost(r.beginGate), // in a container it would run the image's git unconfined
+		r.onHost(r.beginGate),
+		r.withSteward(r.briefSteward), // it keeps a container's journal and gate, with the host's git
 		r.openDesk,
 
 		r.raiseFence,
 		r.onHost(r.startJournal),
+		r.withSteward(r.deferToSteward),
 		r.keepMasks,
 		r.serveNetwork,
 		r.serveEndpoints,
 
 		r.inContainer(r.awaitEngine),
+		r.withSteward(r.reportStart),
 		r.announce,
 		r.startCommand,
 	} {

@@ -27,6 +27,8 @@ type Site struct {
 	// Dir is the caller's working folder.
 	Dir     string
 	Project state.Project
+	// Volumes are a container's mounts of the host's files. There are none unless the project lies in one.
+	Volumes []string
 }
 
 // HostEnv is env, or this process's environment if env is nil.
@@ -138,7 +140,7 @@ func (s *Site) Binary() (string, error) {
 // Facts is what every plan starts from, be it for a run, a container or the gate.
 func (s *Site) Facts(loaded load.Result) policy.Facts {
 	return policy.Facts{
-		Project: s.Project.Root, Home: s.Dirs.Home,
+		Project: s.Project.Root, Home: s.Dirs.Home, Volumes: s.Volumes,
 		Links: loaded.Links, Protected: slices.Clone(loaded.Protected), IgnoresCase: loaded.IgnoresCase,
 	}
 }
