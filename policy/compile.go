@@ -31,6 +31,7 @@ func compile(p *Policy, f Facts) *Plan {
 	plan.Network, plan.Team = f.placeFiles(p.Network), f.placeTeam(p.Team)
 	plan.matcher = newMatcher(&plan.Policy, &plan.Facts)
 	plan.divideGrants()
+	plan.roots.Judged = plan.judgedForReads()
 	plan.Loopback = plan.loopbackPorts()
 	plan.Protections = plan.assess()
 	return plan

@@ -135,10 +135,6 @@ func TestMaskedFilesCannotBeMovedIntoView(t *testing.T) {
 	w.Policy(`read.deny = ["conf/secret"]`)
 	w.Write("conf/secret", "hunter2")
 	w.Write("other/plain", "x")
-	if !w.Namespaces() {
-		w.Sh("true").Exits(125)
-		return
-	}
 	run(w, `for act in "mv conf moved" "mv conf/secret s" "ln conf/secret s" "echo x > conf/secret" "exec 3<> conf/secret"; do refused "$act"; done
 		mv other moved; echo x > conf/new`).Hides("hunter2")
 	if got := w.Read("conf/secret"); got != "hunter2" {

@@ -190,10 +190,8 @@ func TestWritesNeverVanish(t *testing.T) {
 		w.Write(".env", "kept")
 		w.Write("~/other/file", "kept")
 		targets := []string{"~/other/file", "~/other/new", "~/.nvm/new", w.Outside + "/new", "/new", "/run/new", "/etc/new", "/dev/new", "visible"}
-		if w.Namespaces() {
-			w.Policy("read.deny = ['secret', '.env']")
-			targets = append(targets, "secret/file", "secret/new", ".env")
-		}
+		w.Policy("read.deny = ['secret', '.env']")
+		targets = append(targets, "secret/file", "secret/new", ".env")
 		var script strings.Builder
 		for _, target := range targets {
 			script.WriteString("f=" + rig.Quote(w.Path(target)) + `; mkdir -p "${f%/*}/"; if echo x > "$f"; then echo "$f"; fi;`)

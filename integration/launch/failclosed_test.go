@@ -55,17 +55,17 @@ func TestMountsAloneStillFence(t *testing.T) {
 
 func TestAUsersDenyThatCannotBeEnforcedRefuses(t *testing.T) {
 	for name, c := range map[string]struct {
-		without rig.Feature
+		without []rig.Feature
 		rule    string
 	}{
-		"read deny without mounts":      {rig.Namespaces, `read.deny = ["**/.env"]`},
-		"write deny without the broker": {rig.Listener, `write.deny = ["**/guard.txt"]`},
+		"read deny without mounts or the broker": {[]rig.Feature{rig.Namespaces, rig.Listener}, `read.deny = ["**/.env"]`},
+		"write deny without the broker":          {[]rig.Feature{rig.Listener}, `write.deny = ["**/guard.txt"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := rig.New(t)
 			w.Policy(c.rule)
 			w.Sh("echo ran").OK().Prints("ran")
-			w.Without = []rig.Feature{c.without}
+			w.Without = c.without
 			w.Sh("echo ran").Exits(125).Says("refusing to start", "policy.toml:2").Hides("ran\n")
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 )
 
+// Masks hold the read denies only where there is no broker. Package reads tests the others.
 func TestReadDeniesAreMasked(t *testing.T) {
 	rig.Users(t, func(t *testing.T, w *rig.World) {
 		for _, path := range []string{".env", "a/b/.env", "secrets/one", "secrets/deep/two", "dotfiles/env"} {
@@ -30,11 +31,11 @@ func TestReadDeniesAreMasked(t *testing.T) {
 		if masks := w.Sh("grep -c /secrets /proc/self/mountinfo").Stdout; masks != "1\n" {
 			t.Fatalf("a denied folder took %q masks", masks)
 		}
-	})
+	}, rig.Without(rig.Listener))
 }
 
 func TestMaskComesBackAfterTheHostSaves(t *testing.T) {
-	w := rig.New(t)
+	w := rig.New(t, rig.Without(rig.Listener))
 	w.Write("config/.env", "old\n")
 	w.Write("config/open", "old\n")
 	w.Policy(`read.deny = ["config/.env", "later"]`)
@@ -75,6 +76,9 @@ func TestTroubleInTheWalkNeitherAbortsNorUnmasks(t *testing.T) {
 		denies = append(denies, fmt.Sprintf(`"**/*.key%d"`, i))
 	}
 	w.Policy(`read.deny = ["**/.env", ` + strings.Join(denies, ", ") + "]")
+	w.Sh(script).OK().Prints("ran").Hides("hunter2")
+	w.Native("chmod 0 locked; chmod 400 listable").OK()
+	w.Without = []rig.Feature{rig.Listener}
 	w.Sh(script).OK().Prints("ran").Hides("hunter2")
 }
 

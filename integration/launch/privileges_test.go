@@ -73,7 +73,7 @@ func TestInitKeepsOnlyWhatItNeeds(t *testing.T) {
 }
 
 func TestTheSandboxEndsWithItsMounter(t *testing.T) {
-	w := rig.New(t)
+	w := rig.New(t, rig.Without(rig.Listener))
 	w.Write(".env", "hunter2")
 	w.Policy(`read.deny = [".env"]`)
 	launcher, wait := background(w, "box", untilGo)

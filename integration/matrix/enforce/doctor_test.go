@@ -98,10 +98,10 @@ func TestWhatCannotBeEnforcedRefusesToStart(t *testing.T) {
 			result.Prints("closed")
 		}
 		launch("", "", lost, "--strict")
-		if result, ran := launch(`read.deny = ["denied"]`, peek, unless(w.want.Namespaces, "read.deny", "policy.toml:2")); ran {
+		canDeny := w.machine.Broker && (w.want.Namespaces || w.machine.UsesLandlock(w.want))
+		if result, ran := launch(`read.deny = ["denied"]`, peek, unless(w.want.Namespaces || canDeny, "read.deny", "policy.toml:2")); ran {
 			result.Prints("closed").Hides("hunter2")
 		}
-		canDeny := w.machine.Broker && (w.want.Namespaces || w.machine.UsesLandlock(w.want))
 		if result, ran := launch(`write.deny = ["denied"]`, poke, unless(canDeny, "write.deny", "policy.toml:2")); ran {
 			result.Prints("closed")
 		}

@@ -16,6 +16,8 @@ type node struct {
 	// held says that the caller named one of its descriptors, and flags are that descriptor's.
 	held  bool
 	flags int
+	// asked is the name by which an open found it, or "".
+	asked string
 	// locate sets the rest.
 	path    string
 	deleted bool // path is the name it last had

@@ -118,6 +118,7 @@ func (r *request) openOrCreate(l lookup, o openArgs) error {
 		if !o.exclusive() && (!o.has(unix.O_CREAT) || !strings.HasSuffix(l.path, "/")) {
 			n, _, err := r.find(l, o.flags&(unix.O_NOFOLLOW|unix.O_DIRECTORY))
 			if err == nil {
+				_, n.asked, _ = split(l.path)
 				return r.openExisting(n, o)
 			}
 			if !o.has(unix.O_CREAT) || !errors.Is(err, unix.ENOENT) {

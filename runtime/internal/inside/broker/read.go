@@ -44,12 +44,10 @@ func (r *request) openToRead(at int, addr uint64, o openArgs) error {
 	if err := r.locate(n); err != nil {
 		return err
 	}
-	// An editor may have moved the file aside since it was found.
-	if route == plain && n.is(unix.S_IFREG) && name != path.Base(n.path) {
-		if why := r.hiddenName(join(path.Dir(n.path), name)); why != nil {
-			return r.refuse(why, -1)
-		}
+	if n.deleted && route != viaProc && r.hiddenName(n.path) == nil {
+		return errAgain
 	}
+	n.asked = name
 	return r.readLocated(n, o)
 }
 
@@ -112,13 +110,35 @@ func (r *request) hiddenIf(p string, exists func(string) bool) *refusal {
 
 // hidden says why a located file may not be read.
 func (r *request) hidden(n *node) *refusal {
-	if why := r.hiddenName(n.path); why != nil {
-		if r.made.owns(n) {
-			return nil
+	why := r.hiddenIf(n.path, func(marker string) bool { return r.liesBeside(n, marker) })
+	if why == nil && n.is(unix.S_IFREG) && n.asked != "" && n.asked != path.Base(n.path) {
+		// An editor may have moved the file aside since it was found.
+		if moved := r.hiddenName(join(path.Dir(n.path), n.asked)); moved != nil && moved.decision.File != "" {
+			why = moved
 		}
+	}
+	switch {
+	case why != nil && r.made.owns(n):
+		return nil
+	case why != nil:
 		return why
+	case n.deleted && n.is(unix.S_IFREG) && !r.plan.InPrivate(n.path):
+		// Its last name follows its folder's moves, which nothing stops once the file has gone.
+		return builtIn("read", n.path, "a removed file, which may have had a denied name (built in)")
 	}
 	return r.hiddenByOtherName(n)
+}
+
+// liesBeside reports whether marker exists in a folder that holds n. By paths alone, a sandbox could
+// swap in another folder between two looks.
+func (r *request) liesBeside(n *node, marker string) bool {
+	defer r.closeFrom(len(r.opened))
+	dir, err := r.nodeByPath(path.Dir(marker))
+	if err != nil || statAt(dir.fd, path.Base(marker), new(unix.Statx_t)) != nil {
+		return false
+	}
+	found, err := r.newNode(openHandle(dir.fd, "."+n.path[len(dir.path):], unix.O_NOFOLLOW, unix.RESOLVE_NO_SYMLINKS))
+	return err == nil && inodeOf(&found.stat) == inodeOf(&n.stat)
 }
 
 func (r *request) hiddenByOtherName(n *node) *refusal {

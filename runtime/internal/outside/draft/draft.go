@@ -101,6 +101,7 @@ func (d *Draft) Compile(kernel policy.Host) (*Draft, error) {
 		return nil, err
 	}
 	next.Plan, err = policy.CompileFirst(d.Loaded.Policy, facts)
+	next.findSecretsInGit()
 	return next, err
 }
 
@@ -179,7 +180,7 @@ func (d *Draft) PaddockInside() string { return filepath.Join(d.Layout.Run.Insid
 
 // Notices names the flags and saved answers that have no effect, and the files that git wants and the plan hides.
 func (d *Draft) Notices() []string {
-	notices := slices.Clone(d.Loaded.Notices)
+	notices := slices.Concat(d.Loaded.Notices, d.historyNotices())
 	for _, permit := range d.Plan.Permits {
 		if decision := d.Plan.CheckPermit(permit); !decision.Permits() {
 			notices = append(notices, fmt.Sprintf("%s (%s) has no effect: %s", permit.Words(), permit.Source, decision.Rule))

@@ -34,7 +34,7 @@ func Describe(d *draft.Draft, etc map[string]string) (setup *wire.Setup, notices
 	if e.Mounts {
 		describeMounts(d, setup, etc)
 	} else {
-		holes, setup.Redirects = slices.Concat(plan.Secrets, plan.Off), redirects(d)
+		holes, setup.Redirects = hideWithoutMounts(plan, setup), redirects(d)
 	}
 	if d.Container == nil {
 		setup.Temp = d.TempRoot
@@ -85,7 +85,7 @@ func describeMounts(d *draft.Draft, setup *wire.Setup, etc map[string]string) {
 		setup.Mounts = append(setup.Mounts, wire.Mount{Path: abspath.Real(passwdFile), Source: passwd})
 	}
 	// Masks go around the agent's managed config. Anyone can commit a link with a denied name that points there.
-	setup.Masks = view.Around(masksInCaches(d, view.Masks(plan, shown), setup.Mounts), managed, view.ListHost)
+	setup.Masks = view.Around(masksInCaches(d, masksFor(plan, shown, setup.Filters.Reads), setup.Mounts), managed, view.ListHost)
 	if plan.Enforcement().Frozen {
 		setup.Pins, setup.ReadOnly = view.Frozen(plan, shown)
 	}

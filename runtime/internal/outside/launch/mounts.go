@@ -40,6 +40,7 @@ func (m *liveMounts) list() []wire.Mount {
 }
 
 // keepMasks has the masks put back when they fall off, and ends the sandbox if that cannot be done.
+// A broker that judges reads holds them without that.
 func (r *Run) keepMasks(context.Context) error {
 	fail := func(err error) {
 		select {
@@ -53,7 +54,7 @@ func (r *Run) keepMasks(context.Context) error {
 	r.mounts.mounter = initctl.NewMounter(r.draft.Binary, r.client, fail)
 	r.onRelease(r.mounts.mounter.Close)
 	masks, delay := r.setup.Masks, builtInMasksDelay
-	if len(masks) == 0 {
+	if len(masks) == 0 || r.setup.Filters.Reads {
 		return nil
 	}
 	if slices.ContainsFunc(r.Plan().Rules, func(rule policy.Rule) bool { return rule.Class == policy.Read }) {
