@@ -12,7 +12,7 @@ const (
 	// maxListed bounds the lists in an account and in the outcome of an undo.
 	maxListed = 1000
 	// maxAccounted bounds the paths that a launcher holds in memory for a run's account.
-	maxAccounted = 200_000
+	maxAccounted = 100_000
 )
 
 // What became of a file.

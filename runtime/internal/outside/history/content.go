@@ -207,6 +207,10 @@ func (v *view) asLeft(s *slot, disk *journal.State) bool {
 	if t.result != 0 {
 		return v.resultOf(t).equal(v.tree.content(s))
 	}
+	// A time that is set through a descriptor may go unrecorded. No write leaves one that is older than the run's own.
+	if expected.ID == disk.ID && disk.Modified < expected.Changed && disk.Changed <= v.last {
+		return true
+	}
 	// Undoing a later run brings a file back with its time, though as another inode or with another link.
 	// A write whose time was set back still moves the ctime.
 	return expected.Modified == disk.Modified && (expected.ID != disk.ID || expected.Links != disk.Links || disk.Changed <= v.last || v.undoing)

@@ -104,19 +104,27 @@ func Create(runs string, start Start) (*Run, *os.File, error) {
 	return r, life, nil
 }
 
+// ErrBusy means that the project's journals were not free in time.
+var ErrBusy = errors.New("an undo is at work in this project, or has been suspended; let it finish, and try again")
+
+// lockFolder waits only so long, as the holder may have been stopped.
 func lockFolder(path string, how int) (*os.File, error) {
+	const patience = 10 * time.Second
 	folder, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(folder.Fd()), how)
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		if err = unix.Flock(int(folder.Fd()), how|unix.LOCK_NB); err == nil {
+			return folder, nil
+		}
+		if busy := errors.Is(err, unix.EWOULDBLOCK) && how&unix.LOCK_NB == 0; !busy || time.Now().After(deadline) {
+			if folder.Close(); busy {
+				return nil, ErrBusy
+			}
+			return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+		}
 	}
-	if err != nil {
-		folder.Close()
-		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
-	}
-	return folder, nil
 }
 
 // writeJSON writes in place. Each file is written once, and one that is cut short reads as absent.

@@ -27,7 +27,7 @@ func (r *Run) servePropose(w http.ResponseWriter, request *http.Request) {
 	}
 	// The store refuses names that a person could not review. The project's own name is exempt: they chose it.
 	path := strings.TrimPrefix(request.URL.Query().Get("path"), r.draft.Site.Project.Root+"/")
-	p, err := proposal.Open(r.draft.Site.Project.Proposals()).Add(r.Plan(), path, request.Body)
+	p, err := proposal.Open(r.draft.Site.Project.Proposals()).For(r.Name()).Add(r.Plan(), path, request.Body)
 	if err != nil {
 		control.Fail(w, http.StatusBadRequest, err)
 		return
