@@ -2,6 +2,7 @@
 package abspath
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,9 +53,29 @@ func Real(path string) string {
 		return real
 	}
 	path = filepath.Clean(path)
-	parent := filepath.Dir(path)
-	if parent == path {
-		return path
+	// Mostly only the last name is missing. Otherwise each try halves the doubt.
+	real, known := "", 0
+	for low, high, at := 0, len(path), len(path)-1; low < high; at = (low + high) / 2 {
+		end := strings.LastIndexByte(path[:at+1], '/')
+		if end < 0 {
+			break
+		}
+		if folder, err := filepath.EvalSymlinks(path[:max(end, 1)]); err == nil {
+			real, known, low = folder, end, at+1
+		} else {
+			high = end
+		}
 	}
-	return filepath.Join(Real(parent), filepath.Base(path))
+	return filepath.Join(real, path[known:])
+}
+
+// MaxLength is the longest path that the kernel takes.
+const MaxLength = 4095
+
+// CheckLength refuses a path that no program could use.
+func CheckLength(path string) error {
+	if len(path) > MaxLength {
+		return fmt.Errorf("the path is too long: it has %d bytes, and the kernel takes at most %d", len(path), MaxLength)
+	}
+	return nil
 }

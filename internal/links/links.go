@@ -9,6 +9,9 @@ import (
 // maxLinks is the kernel's limit for one lookup.
 const maxLinks = 40
 
+// maxLength bounds a real path, as each step costs its length. The kernel can be asked about half as much.
+const maxLength = 8192
+
 // Link is a symbolic link on the way.
 type Link struct{ Path, Target string }
 
@@ -17,7 +20,7 @@ type Link struct{ Path, Target string }
 type Look func(name, rest string) (target string, proceed bool)
 
 // Follow returns where an absolute path leads, and the links that lead there.
-// real is "" if they make a loop, or if look ended the walk.
+// real is "" if they make a loop or an endless path, or if look ended the walk.
 func Follow(abs string, look Look) (real string, way []Link) {
 	real = "/"
 	for rest := abs; rest != ""; {
@@ -26,6 +29,9 @@ func Follow(abs string, look Look) (real string, way []Link) {
 		next := path.Join(real, name)
 		if next == real {
 			continue
+		}
+		if len(next) > maxLength {
+			return "", way
 		}
 		target, proceed := look(next, rest)
 		switch {

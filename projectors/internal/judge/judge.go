@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/internal/filetree"
 	"github.com/paddock-sandbox/paddock/projectors/internal/shell"
@@ -127,7 +128,13 @@ func worse(earlier, later Finding) Finding {
 }
 
 func (j *Judge) effect(e shell.Effect, text string) Finding {
+	// The folder that a relative path starts in may be as long again as the path.
+	if len(e.Path) > 2*abspath.MaxLength {
+		return Finding{policy.Decision{Action: policy.Deny, Rule: "a limit (built in)", Remedy: abspath.CheckLength(e.Path).Error()}, "use " + shorten(e.Path)}
+	}
 	switch e.Kind {
+	case shell.Excessive:
+		return unjudged(e.Why, "a limit (built in)", "split it into simpler commands")
 	case shell.Run:
 		return j.command(e)
 	case shell.Read:

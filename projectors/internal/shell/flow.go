@@ -1,11 +1,14 @@
 package shell
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/paddock-sandbox/paddock/internal/shellparse"
 )
 
 const maxUnrolled = 64 // items of a for loop that are followed one by one
@@ -24,28 +27,17 @@ func (a *analysis) script(code string, s state) outcome {
 	if !a.spend(len(code) / 256) {
 		return either(s)
 	}
-	stmts, err := parse(code, syntax.LangBash)
-	if err != nil {
-		if zsh, zshErr := parse(code, syntax.LangZsh); zshErr == nil {
+	stmts, err := shellparse.Statements(code, syntax.LangBash)
+	if errors.Is(err, shellparse.ErrTooDeep) {
+		a.effects = append(a.effects, Effect{Kind: Excessive, Why: err.Error()})
+	} else if err != nil {
+		if zsh, zshErr := shellparse.Statements(code, syntax.LangZsh); zshErr == nil {
 			stmts = zsh
 		}
 		// A shell still runs the lines before a syntax error.
 		a.hidden("it is not valid bash (" + err.Error() + ")")
 	}
 	return a.list(stmts, s)
-}
-
-func parse(code string, variant syntax.LangVariant) ([]*syntax.Stmt, error) {
-	var stmts []*syntax.Stmt
-	var failure error
-	for stmt, err := range syntax.NewParser(syntax.Variant(variant)).StmtsSeq(strings.NewReader(code)) {
-		if err != nil {
-			failure = err
-		} else if failure == nil {
-			stmts = append(stmts, stmt)
-		}
-	}
-	return stmts, failure
 }
 
 func (a *analysis) list(stmts []*syntax.Stmt, s state) outcome {

@@ -24,16 +24,17 @@ type Kind int
 
 // The kinds of effect.
 const (
-	Run     Kind = iota // starts Argv
-	Read                // reads Path
-	Write               // creates or changes Path
-	Delete              // removes Path or moves it away
-	Mkdir               // makes the folder Path
-	Scatter             // may change anything below Path, which the command line does not name
-	Link                // makes another name for Path, through which it could be changed
-	Script              // runs the code in the file Path
-	Opaque              // may change any file; Why says why
-	Hidden              // may run any command; Why says why
+	Run       Kind = iota // starts Argv
+	Read                  // reads Path
+	Write                 // creates or changes Path
+	Delete                // removes Path or moves it away
+	Mkdir                 // makes the folder Path
+	Scatter               // may change anything below Path, which the command line does not name
+	Link                  // makes another name for Path, through which it could be changed
+	Script                // runs the code in the file Path
+	Opaque                // may change any file; Why says why
+	Hidden                // may run any command; Why says why
+	Excessive             // is past a limit that no real command reaches; Why says which
 )
 
 // An Effect is one thing that a command line may do.

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/cmd/paddock/internal/dirfs"
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
 	"github.com/paddock-sandbox/paddock/internal/printable"
+	"github.com/paddock-sandbox/paddock/internal/shellparse"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/hook"
 )
@@ -61,12 +62,12 @@ func quote(words []string) string {
 }
 
 func simpleCommands(script string) ([][]string, error) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	stmts, err := shellparse.Statements(script, syntax.LangBash)
 	if err != nil {
 		return nil, fmt.Errorf("that is not a shell command: %s", printable.Text(err.Error()))
 	}
 	var commands [][]string
-	for node := range syntax.Preorder(file) {
+	for node := range syntax.Preorder(&syntax.File{Stmts: stmts}) {
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
 			var argv []string
 			for _, word := range call.Args {

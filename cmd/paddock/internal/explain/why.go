@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/links"
 	"github.com/paddock-sandbox/paddock/internal/printable"
 	"github.com/paddock-sandbox/paddock/policy"
@@ -62,6 +63,9 @@ func Why(plan *policy.Plan, act string, words []string) (Answer, error) {
 func whyPath(plan *policy.Plan, class policy.Class, name string) (string, policy.Decision, error) {
 	if name == "" {
 		return "", policy.Decision{}, errors.New("the path is empty")
+	}
+	if err := abspath.CheckLength(name); err != nil {
+		return "", policy.Decision{}, err
 	}
 	if name == "~" || strings.HasPrefix(name, "~/") {
 		name = cmp.Or(os.Getenv("HOME"), plan.Home) + name[1:]

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/paddock-sandbox/paddock/internal/shellparse"
 )
 
 const (
@@ -61,12 +63,12 @@ func scriptsAtDepth(command string, depth int) []string {
 	if !strings.ContainsAny(command, "\"'\\$`;&|<>(){}\n#") {
 		return scriptsOfCall(strings.Fields(command), depth)
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	stmts, err := shellparse.Statements(command, syntax.LangBash)
 	if err != nil {
 		return scriptsOfCall(strings.Fields(command), depth)
 	}
 	var scripts []string
-	syntax.Walk(file, func(node syntax.Node) bool {
+	syntax.Walk(&syntax.File{Stmts: stmts}, func(node syntax.Node) bool {
 		if call, ok := node.(*syntax.CallExpr); ok {
 			words := make([]string, len(call.Args))
 			for i, word := range call.Args {

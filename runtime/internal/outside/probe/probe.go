@@ -46,6 +46,10 @@ func (p Prober) Probe(ctx context.Context, path string) Result {
 		result.Detail = "that is not a path"
 		return result
 	}
+	if err := abspath.CheckLength(path); err != nil {
+		result.Detail = err.Error()
+		return result
+	}
 	onHost := p.hostPath(path)
 	inside := p.insidePath(onHost)
 	host := wire.Look(onHost)
@@ -102,6 +106,9 @@ func (p Prober) insidePath(path string) string {
 
 // FromInside answers a caller in the sandbox, who must learn nothing about the paths that it hides.
 func (p Prober) FromInside(ctx context.Context, path string) Result {
+	if err := abspath.CheckLength(path); err != nil {
+		return Result{Path: path, Outcome: Unknown, Detail: err.Error()}
+	}
 	onHost := path
 	for _, place := range []state.Place{p.Layout.Home, p.Layout.Agent} {
 		if place.Host != "" && abspath.Within(place.Inside, path) {
