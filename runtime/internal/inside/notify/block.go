@@ -33,11 +33,12 @@ var allowInterrupts = sync.OnceFunc(func() {
 })
 
 // Block runs wait, a system call that may sleep for ever, and repeats it after EINTR. It gives up
-// when the caller is killed or has a signal to handle; pass the result to Error either way.
+// when the caller is killed or has a signal to handle, or when other calls need its thread. Pass
+// the result to Error either way.
 func (c *Call) Block(wait func() error) error {
 	allowInterrupts()
 	worker, done := unix.Gettid(), make(chan struct{})
-	var abandon atomic.Bool
+	var abandon, yield atomic.Bool
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		tick := time.NewTicker(watchEvery)
@@ -47,8 +48,8 @@ func (c *Call) Block(wait func() error) error {
 			case <-done:
 				return
 			case <-tick.C:
-				if !c.Valid() || hasSignal(c.Pid) {
-					abandon.Store(true)
+				abandon.Store(abandon.Load() || !c.Valid() || hasSignal(c.Pid))
+				if yield.Store(yield.Load() || c.pool.crowded()); abandon.Load() || yield.Load() {
 					_ = unix.Tgkill(unix.Getpid(), worker, interruptSignal) // sent again at the next tick
 				}
 			}
@@ -60,7 +61,7 @@ func (c *Call) Block(wait func() error) error {
 		if err := wait(); !errors.Is(err, unix.EINTR) {
 			return err
 		}
-		if abandon.Load() {
+		if c.yielded = yield.Load() && !abandon.Load(); c.yielded || abandon.Load() {
 			return errRestart
 		}
 	}

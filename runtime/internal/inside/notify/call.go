@@ -18,13 +18,15 @@ type Call struct {
 	Nr   int32
 	Args [6]uint64
 
-	id     uint64
-	pool   *pool
-	caller procFiles
-	ownFS  bool // this worker has its own umask and working folder
-	umask  int
-	pinned *pinned
-	buffer [2 * unix.PathMax]byte
+	id uint64
+	// yielded says that the call gave up its wait for the sake of others, and is to be handled again.
+	yielded bool
+	pool    *pool
+	caller  procFiles
+	ownFS   bool // this worker has its own umask and working folder
+	umask   int
+	pinned  *pinned
+	buffer  [2 * unix.PathMax]byte
 }
 
 // pinned is a descriptor and a piece of memory of the caller's, as an outer handler saw them.

@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/internal/threads"
 )
 
 // Handler decides one call. It runs on a worker's thread and may block. The Call is reused afterwards.
@@ -31,11 +33,16 @@ const (
 	patience = 4 * time.Millisecond
 	// maxWorkers stays below the Go runtime's fatal limit of 10,000 threads.
 	maxWorkers = 4096
-	maxParked  = 4
+	// maxParked workers are always there when needed, whatever the command does with the user's processes.
+	maxParked = 4
+	// runtimeThreads is how many the rest of init needs at once.
+	runtimeThreads = 3
+	maxSetAside    = 4096
 )
 
 // pool keeps a single worker receiving, because the kernel wakes every receiver for each call.
 // A supervisor adds workers while calls queue up, and they retire as soon as they are spare.
+// If no thread can be had, the calls that wait take turns on the workers that there are.
 type pool struct {
 	Config
 	listener int
@@ -43,6 +50,8 @@ type pool struct {
 	workers, parked, receiving atomic.Int32
 	received                   atomic.Uint64
 	asleep                     atomic.Bool // the supervisor
+	starved                    atomic.Bool // the last worker that was wanted could not be added
+	setAside                   chan *notification
 	wake, unpark               chan struct{}
 	failed                     chan error
 }
@@ -52,6 +61,10 @@ func Serve(listener int, c Config) error {
 	p := &pool{
 		Config: c, listener: listener,
 		wake: make(chan struct{}, 1), unpark: make(chan struct{}), failed: make(chan error, 1),
+		setAside: make(chan *notification, maxSetAside),
+	}
+	if err := threads.Reserve(maxParked + runtimeThreads); err != nil {
+		return err
 	}
 	// From Linux 6.6, caller and worker can take turns on one core instead of waking an idle one.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
@@ -98,14 +111,17 @@ func (p *pool) poll() int16 {
 }
 
 func (p *pool) addWorker() {
-	if p.workers.Load() >= maxWorkers && p.parked.Load() == 0 {
-		return
-	}
+	p.starved.Store(false)
 	p.receiving.Add(1)
 	select {
 	case p.unpark <- struct{}{}:
 		return
 	default:
+	}
+	if workers := p.workers.Load(); workers >= maxWorkers || workers >= maxParked && !threads.Spare(runtimeThreads) {
+		p.receiving.Add(-1)
+		p.starved.Store(true)
+		return
 	}
 	p.workers.Add(1)
 	go func() {
@@ -138,21 +154,49 @@ func (p *pool) work() error {
 	}
 	call := newCall(p)
 	defer call.forget()
-	for {
-		if err := p.receive(call); err != nil {
+	for resumed := (*notification)(nil); ; {
+		if resumed != nil {
+			call.take(resumed)
+		} else if err := p.receive(call); err != nil {
 			return err
 		}
 		reply := Error(unix.ENOSYS)
 		if handle := p.Handlers[call.Nr]; handle != nil {
 			reply = handle(call)
 		}
-		if err := call.send(reply); err != nil {
+		if err := p.answer(call, reply); err != nil {
 			return fmt.Errorf("answer a seccomp notification: %w", err)
 		}
-		if !p.receiving.CompareAndSwap(0, 1) && !p.park() {
+		needed := p.receiving.CompareAndSwap(0, 1)
+		if resumed = nil; !needed {
+			resumed, needed = p.park()
+		}
+		if !needed {
 			return nil
 		}
 	}
+}
+
+// answer sends the reply, unless the call is to be handled again.
+func (p *pool) answer(c *Call, reply Reply) error {
+	if c.yielded {
+		select {
+		case p.setAside <- &notification{id: c.id, pid: uint32(c.Pid), nr: c.Nr, args: c.Args}:
+			return nil
+		default:
+			reply = Error(unix.EAGAIN)
+		}
+	}
+	return c.send(reply)
+}
+
+// crowded reports whether a call is waiting for a worker that cannot be added.
+func (p *pool) crowded() bool {
+	return len(p.setAside) > 0 || p.starved.Load() && p.receiving.Load() == 0
+}
+
+func (c *Call) take(n *notification) {
+	c.id, c.Pid, c.Nr, c.Args, c.yielded = n.id, int(n.pid), n.nr, n.args, false
 }
 
 func (p *pool) receive(c *Call) error {
@@ -165,7 +209,7 @@ func (p *pool) receive(c *Call) error {
 			if p.asleep.CompareAndSwap(true, false) {
 				p.wake <- struct{}{}
 			}
-			c.id, c.Pid, c.Nr, c.Args = n.id, int(n.pid), n.nr, n.args
+			c.take(&n)
 			return nil
 		case unix.ENOENT: // a signal took the call back
 			if p.poll()&unix.POLLHUP != 0 {
@@ -177,12 +221,16 @@ func (p *pool) receive(c *Call) error {
 	}
 }
 
-// park waits until the worker is needed again. It returns false if enough others are waiting.
-func (p *pool) park() bool {
+// park waits until the worker is needed again: for a call that was set aside, or else to receive.
+// It is not needed if enough others are waiting.
+func (p *pool) park() (resumed *notification, needed bool) {
 	defer p.parked.Add(-1)
 	if p.parked.Add(1) > maxParked {
-		return false
+		return nil, false
 	}
-	<-p.unpark
-	return true
+	select {
+	case resumed = <-p.setAside:
+	case <-p.unpark:
+	}
+	return resumed, true
 }
