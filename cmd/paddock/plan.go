@@ -23,8 +23,8 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan [-- COMMAND...]",
 		Short: "Show what a run would enforce, and by which layer",
 		Long: `Compiles the policy for this host and runs nothing. It exits 125 if a run would
-be refused for a rule, a protection or a limit. Name the command to include what an
-agent needs. Inside a sandbox it shows that sandbox's plan.`,
+be refused for a rule, a protection, a limit or its state folder. Name the command
+to include what an agent needs. Inside a sandbox it shows that sandbox's plan.`,
 		Example: "  paddock plan\n  paddock plan --role reviewer --json -- claude",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg.Command = args
@@ -48,6 +48,9 @@ agent needs. Inside a sandbox it shows that sandbox's plan.`,
 			}
 			if enclosure, err := sandbox.Inside(""); enclosure != nil || err != nil {
 				return err // its limits are set
+			}
+			if err := sandbox.CheckState(cfg); err != nil {
+				return err
 			}
 			return tryLimits(cmd.Context(), plan.Limits)
 		},

@@ -32,6 +32,7 @@ var cases = []struct {
 	{"launch", launch}, {"untar", untar}, {"git-add", gitAdd}, {"switch", switchBranch}, {"npm-ci", cleanInstall},
 	{"build", coldBuild}, {"search", search},
 	{"denied-build", deniedBuild}, {"denied-search", deniedSearch},
+	{"journal", journalCost}, {"undo", undoing}, {"million", millionChanges},
 	{"proxy", proxy}, {"inspect", inspection}, {"hook", hook}, {"delegate", delegation}, {"memory", memory}, {"oci", oci},
 	{"growth-rules", growthInRules}, {"growth-files", growthInFiles}, {"growth-commits", growthInCommits}, {"growth-sandboxes", growthInSandboxes},
 }
