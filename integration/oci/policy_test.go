@@ -58,8 +58,8 @@ func TestPolicyHoldsUnderEveryEngine(t *testing.T) {
 		}
 
 		for policy, message := range map[string]string{
-			`wirte.deny = ["x"]`:    "wirte",
-			`read.deny = ["*.txt"]`: "cannot be enforced",
+			`wirte.deny = ["x"]`:              "wirte",
+			`read.deny = ["/proc/*/environ"]`: "cannot be enforced",
 		} {
 			refused := launch{runtime: paddockOCI(), policy: plainPolicy + policy}.of("touch", "ran")
 			if result := w.Run(e.run(refused)).Says(message); result.Code == 0 || w.Exists("ran") {

@@ -159,6 +159,19 @@ func TestAVirtualenvMayBeCalledDotEnv(t *testing.T) {
 	})
 }
 
+func TestAWildcardHoldsInACacheUnderBothItsNames(t *testing.T) {
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
+		w.Write("~/modules/corp/key", secret)
+		w.Write("~/modules/corp/code", "public")
+		w.Setenv("GOMODCACHE", w.Path("~/modules"))
+		script := "cat ~/go/pkg/mod/corp/* " + w.Path("~/modules/corp/key")
+		w.Policy("read.deny = ['~/modules/**/key']")
+		w.Sh(script).Prints("public").Hides(secret)
+		w.Policy("")
+		w.Sh(script).OK().Prints(secret)
+	})
+}
+
 // Init makes these opens, and may itself open more than the command.
 func TestJudgingReadsOpensNothingElse(t *testing.T) {
 	rig.Each(t, func(t *testing.T, w *rig.World) {

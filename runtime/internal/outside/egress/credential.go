@@ -101,7 +101,10 @@ func (c Credential) addTo(ctx context.Context, h http.Header, upstream http.Roun
 	}
 	for name, values := range changed {
 		h[name] = values
-		scheme, credential, _ := strings.Cut(values[0], " ")
+		scheme, credential, named := strings.Cut(values[0], " ")
+		if !named {
+			credential = scheme // cargo sends a bare token
+		}
 		if sent = sent.with(credential); strings.EqualFold(scheme, "Basic") {
 			decoded, _ := base64.StdEncoding.DecodeString(credential)
 			_, password, _ := strings.Cut(string(decoded), ":")

@@ -30,6 +30,8 @@ type Network struct {
 	// address is the proxy's, as the sandbox sees it.
 	address  netip.AddrPort
 	loopback []netip.AddrPort
+	// registryEnv makes tools ask a private registry though they have no token.
+	registryEnv []string
 	// published listen on the host, each for a port inside.
 	published map[int]net.Listener
 }
@@ -47,6 +49,7 @@ func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(
 		Plan: d.Plan, HostEnv: d.Site.Env, Keys: d.Plan.Keys,
 		HostLoopback: !n.isolated, Diverted: n.diverted, RunHost: d.Layout.Run.Host, RunInside: d.Layout.Run.Inside, InitPID: initPID, Refused: refused,
 	}
+	config.Credentials, n.registryEnv = registryTokens(d)
 	d.Needs.AddTo(&config)
 	if n.Proxy, err = egress.New(config); err != nil {
 		return nil, err
@@ -72,7 +75,7 @@ func Open(d *draft.Draft, namespaces wire.Namespaces, initPID int, refused func(
 
 // Env adds to an environment what points programs at the proxy.
 func (n *Network) Env(env environ.Env, d *draft.Draft) environ.Env {
-	return n.Proxy.Env(env, n.address, d.PaddockInside())
+	return n.Proxy.Env(env.With(n.registryEnv...), n.address, d.PaddockInside())
 }
 
 // WithholdKeys takes copies of the kept keys out of the plan, which the sandbox can read, and names the keys that only env.set gives.

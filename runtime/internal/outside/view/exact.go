@@ -40,6 +40,9 @@ func (w *exactWalk) visit(path string, kind fs.FileMode, inHidden bool) {
 	denied := !decision.Permits()
 	switch {
 	case denied && slices.Contains(w.closed, path), path == "/proc", path == "/sys":
+	case denied && w.plan.Host.Namespaces && abspath.WithinAny(w.plan.Caches, path) && !w.plan.ReadableBelow(path):
+		// A cache may have a second name inside, which no rule knows.
+		w.targets = append(w.targets, path)
 	case denied && kind == fs.ModeSymlink && decision.File != "" && !inHidden:
 		if real, _ := Trace(path); real != "" && !abspath.Within(real, w.plan.Project) && w.plan.Check(policy.Read, real).Permits() {
 			w.targets = append(w.targets, real)
