@@ -65,19 +65,21 @@ func (p *Policy) entriesOf(r Rule) []string {
 	return entries
 }
 
-// NamesRegistries reports whether the policy, in any role, needs its Registries.
-func (p *Policy) NamesRegistries() bool {
-	names := func(lists ...[]Rule) bool {
-		return slices.ContainsFunc(slices.Concat(lists...), func(r Rule) bool { return r.Class == Net && r.Pattern == Registries })
-	}
-	found := names(p.Rules, p.Exceptions)
+// RulesOfEveryRole lists the rules of this role and of all others, some more than once.
+func (p *Policy) RulesOfEveryRole() []Rule {
+	rules := slices.Clone(p.Rules)
 	for _, d := range p.Layers {
-		found = found || names(d.base.rules, d.base.exceptions)
+		rules = append(rules, d.base.rules...)
 		for _, s := range d.roles {
-			found = found || names(s.rules, s.exceptions)
+			rules = append(rules, s.rules...)
 		}
 	}
-	return found
+	return rules
+}
+
+// NamesRegistries reports whether the policy, in any role, needs its Registries.
+func (p *Policy) NamesRegistries() bool {
+	return slices.ContainsFunc(append(p.RulesOfEveryRole(), p.Exceptions...), func(r Rule) bool { return r.Class == Net && r.Pattern == Registries })
 }
 
 // RegistryAt returns the registry at a host and port, if the plan allows the registries.

@@ -11,5 +11,5 @@ func Registries(cfg Config) ([]policy.Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Registries(), nil
+	return s.Registries(nil), nil
 }

@@ -157,6 +157,9 @@ func network(t *table, plan *policy.Plan) {
 		hosts = []string{"all: the host's network is shared"}
 	}
 	t.row("hosts", cmp.Or(strings.Join(hosts, ", "), "none"))
+	for _, registry := range plan.Registries {
+		t.row(policy.Registries, registry.URL+", for "+registry.Tool)
+	}
 	t.list("the agent's hosts", plan.Hosts)
 	t.list("the host's loopback", texts(plan.Loopback))
 	t.list("published ports", texts(plan.Network.Publish))

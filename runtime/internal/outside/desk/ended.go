@@ -51,7 +51,7 @@ func (d *Desk) answerLeft(q questions.Question, reply questions.Reply) (denial.A
 	}
 	if err == nil && reply.Allow && reply.Save && q.Keeps.Operation != "" {
 		err = answers.Open(d.dirs, q.Project).Save(q.Keeps)
-		answer.Saved = err == nil
+		answer.Saved, answer.Note = err == nil, q.SavedAs()
 	}
 	if err != nil {
 		return denial.Answer{}, err

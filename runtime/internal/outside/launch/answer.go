@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,7 +122,7 @@ func (r *Run) allow(ctx context.Context, ask questions.Ask, save bool, answer *d
 	if err := r.draft.Site.Answers().Save(keeps); err != nil {
 		answer.Note = "it could not be saved: " + err.Error()
 	} else {
-		answer.Saved = true
+		answer.Saved, answer.Note = true, cmp.Or(answer.Note, ask.Question.SavedAs())
 	}
 	return nil
 }
@@ -132,7 +133,7 @@ func (r *Run) widen(ctx context.Context, permit policy.Permit) (note string, err
 	plan := r.Plan()
 	if permit.Target == policy.Registries && !plan.NamesRegistries() {
 		informed := *plan
-		informed.Registries = r.draft.Site.Registries()
+		informed.Registries = r.draft.Site.Registries(plan.RulesOfEveryRole())
 		plan = &informed
 	}
 	next, err := answers.Widen(plan, permit)

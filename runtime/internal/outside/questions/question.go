@@ -79,6 +79,14 @@ func (q Question) Repeats(other Question) bool {
 	return q.Project == other.Project && q.Operation == other.Operation && q.Target == other.Target && q.Keeps == other.Keeps
 }
 
+// SavedAs names what a saved yes keeps, if that is not the question's own target.
+func (q Question) SavedAs() string {
+	if q.Keeps.Operation == "" || string(q.Keeps.Operation) == q.Operation && q.Keeps.Target == q.Target {
+		return ""
+	}
+	return "what is saved is " + q.Keeps.Words()
+}
+
 // Command is what the person runs to say yes.
 func (q Question) Command() string {
 	if !q.Ended.IsZero() && q.Proposal == "" {

@@ -23,18 +23,21 @@ const (
 	keepSilence = 10 * time.Minute
 )
 
-// path is the person's PATH without the folders of the project, whose programs a sandbox may have written.
+// path is the person's PATH without the folders whose programs a sandbox may have written.
 func (p Person) path() []string {
-	return slices.DeleteFunc(filepath.SplitList(p.Env.Get("PATH")), func(dir string) bool { _, ok := p.own(dir); return !ok })
+	return slices.DeleteFunc(filepath.SplitList(p.Env.Get("PATH")), func(dir string) bool { return !p.mayRun(dir) })
+}
+
+func (p Person) mayRun(path string) bool {
+	target, ok := p.own(path)
+	return ok && (p.Writable == nil || !p.Writable(target))
 }
 
 // program finds a tool of the person's own, or is "".
 func (p Person) program(name string) string {
-	for _, dir := range p.path() {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-			if _, ok := p.own(path); ok {
-				return path
-			}
+	for _, dir := range filepath.SplitList(p.Env.Get("PATH")) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && p.mayRun(dir) && p.mayRun(path) {
+			return path
 		}
 	}
 	return ""

@@ -27,6 +27,8 @@ type Person struct {
 	Home, Project string
 	// Cache is a folder that no sandbox can write, for what the tools have answered.
 	Cache string
+	// Writable, if set, reports whether sandboxes can write a path outside the project. No program there is started.
+	Writable func(path string) bool
 }
 
 // found is what one tool uses, as URLs. Those that are chosen come from the person's settings.

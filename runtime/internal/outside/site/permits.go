@@ -16,7 +16,6 @@ func (s *Site) Answers() answers.Store { return answers.Open(s.Dirs, s.Project.R
 // notices names the saved answers that no longer hold.
 func (s *Site) RunRequest() (request load.Request, notices []string, err error) {
 	request = s.PolicyRequest()
-	request.Registries = s.Registries
 	permits, moved, err := s.Answers().InForce()
 	for _, permit := range moved {
 		notices = append(notices, fmt.Sprintf("a saved answer is left out, because its path now leads through a link; `paddock deny --save %s` removes it", permit.Words()))
@@ -38,5 +37,13 @@ func (s *Site) RunRequest() (request load.Request, notices []string, err error) 
 		add("--publish", policy.OpPort, strconv.Itoa(port))
 	}
 	request.Options.Permits, request.Options.Approve = permits, s.Config.Approve
+	plain := request
+	request.Registries = func() []policy.Registry {
+		loaded, err := load.Policy(plain)
+		if err != nil {
+			return nil
+		}
+		return s.Registries(loaded.Policy.RulesOfEveryRole())
+	}
 	return request, notices, err
 }
