@@ -63,6 +63,21 @@ python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.simple_url, 
 	}
 }
 
+func TestRegistriesStartNoProgramThatASandboxWrote(t *testing.T) {
+	w := rig.New(t)
+	w.Mkdir("~/other")
+	w.Sh("true", "--project", "../other").OK()
+	w.Policy("network.allow = ['@registries']\nwrite.allow = ['~/granted']")
+	for _, folder := range []string{"~/own", "~/granted", "~/other/bin", "bin"} {
+		w.Write(folder+"/gem", "#!/bin/sh\necho $0 >> "+w.Outside+"/ran\n")
+		w.Setenv("PATH", w.Path(folder)+":"+w.Getenv("PATH"))
+	}
+	w.Sh("true").OK()
+	if ran := w.Read(w.Outside + "/ran"); ran != w.Path("~/own/gem")+"\n" {
+		t.Errorf("these ran:\n%s", ran)
+	}
+}
+
 func TestTrustCoversEveryWorktree(t *testing.T) {
 	w := rig.New(t)
 	const wide, wider = "version = 1\nenv.pass = [\"A\"]\n", "version = 1\nenv.pass = [\"A\", \"B\"]\n"
@@ -121,6 +136,9 @@ func TestTheDigestHasOneLineForACauseAndItsRemedyWorks(t *testing.T) {
 			t.Fatalf("got %s in:\n%s", got, stderr)
 		}
 		w.Paddock("log").OK().Prints("__pycache__")
+		if list := waiting(w); len(list) != 2 || list[1].Target != w.Path("src") {
+			t.Errorf("the questions are %+v", list)
+		}
 		w.Policy("posture = \"deny\"\n" + fmt.Sprintf(rules, strings.Join(remedies, ", ")))
 		w.Sh(script).OK().Hides("denied")
 	})

@@ -65,6 +65,8 @@ func (m *model) position() int {
 
 // update takes a new overview, and reports whether it has a question that is new.
 func (m *model) update(o overview, now time.Time) (news bool) {
+	at := m.position()
+	wasLive := at >= 0 && m.questions[at].Ended.IsZero()
 	m.overview = o
 	m.questions = slices.DeleteFunc(m.questions, func(q sandbox.Question) bool { return q.ID == m.answered })
 	// What a run waits for comes before what an ended one left.
@@ -73,9 +75,12 @@ func (m *model) update(o overview, now time.Time) (news bool) {
 		news, m.newest = news || q.ID > m.newest, max(m.newest, q.ID)
 	}
 	if m.position() < 0 && (m.marked != m.answering || m.marked == 0) {
-		if m.marked != 0 {
+		if wasLive {
 			m.guardUntil = now.Add(swapGuard)
 		}
+		m.markFirst()
+	} else if news && !wasLive && m.answering == 0 && m.position() > 0 && m.questions[0].Ended.IsZero() {
+		m.guardUntil = now.Add(swapGuard)
 		m.markFirst()
 	}
 	return news

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
@@ -100,13 +99,7 @@ func shareRemedies(plan *policy.Plan, entries []Entry, lstat Lstat) {
 			continue
 		}
 		if permit, ok := plan.Narrowest(class, e.Target, lstat); ok {
-			if permit.Target == e.Target {
-				permit.Target = path.Dir(permit.Target)
-			}
-			if rest, inProject := strings.CutPrefix(permit.Target, plan.Project+"/"); inProject {
-				top, _, _ := strings.Cut(rest, "/")
-				permit.Target = plan.Project + "/" + top
-			}
+			permit.Target = abspath.PartOf(plan.Project, e.Target)
 			below[permit] = append(below[permit], i)
 		}
 	}
@@ -116,7 +109,7 @@ func shareRemedies(plan *policy.Plan, entries []Entry, lstat Lstat) {
 		}
 		permit.Target = path.Dir(entries[members[0]].Target)
 		for _, i := range members {
-			permit.Target = commonFolder(permit.Target, entries[i].Target)
+			permit.Target = abspath.Common(permit.Target, entries[i].Target)
 		}
 		if narrowest, ok := plan.Narrowest(policy.Class(permit.Operation), permit.Target, lstat); ok {
 			for _, i := range members {
@@ -124,13 +117,6 @@ func shareRemedies(plan *policy.Plan, entries []Entry, lstat Lstat) {
 			}
 		}
 	}
-}
-
-func commonFolder(folder, name string) string {
-	for folder != "/" && !abspath.Within(folder, name) {
-		folder = path.Dir(folder)
-	}
-	return folder
 }
 
 // fold names the first of several refusals, and counts the rest.

@@ -74,23 +74,23 @@ func (r *Run) askForPath(class policy.Class, path, program string, count int) *q
 }
 
 // amongWaiting folds a path into the questions that wait: into one for a folder above it, or with
-// those for its neighbours into one for their folder.
+// those in the same part of the project into one for the folder that holds them.
 func (r *Run) amongWaiting(permit policy.Permit) policy.Permit {
 	const mostNeighbours = 2
 	if r.asking.board == nil {
 		return permit
 	}
-	folder, neighbours := policy.Permit{Operation: permit.Operation, Target: filepath.Dir(permit.Target)}, 0
+	project, folder, neighbours := r.Plan().Project, permit, 0
 	for _, ask := range r.asking.board.Waiting() {
 		switch held := ask.Question.Keeps; {
 		case held.Operation != permit.Operation:
 		case abspath.Within(held.Target, permit.Target):
 			return held
-		case filepath.Dir(held.Target) == folder.Target:
-			neighbours++
+		case abspath.PartOf(project, held.Target) == abspath.PartOf(project, permit.Target):
+			folder.Target, neighbours = abspath.Common(folder.Target, held.Target), neighbours+1
 		}
 	}
-	if neighbours >= mostNeighbours && abspath.Within(r.Plan().Project, folder.Target) {
+	if neighbours >= mostNeighbours && abspath.Within(project, folder.Target) {
 		return folder
 	}
 	return permit

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/questions"
@@ -10,6 +11,9 @@ import (
 
 // askForProposal makes a question of a proposal, and reports whether it was applied while the writer waited.
 func (r *Run) askForProposal(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool) {
+	if abspath.WithinAny(r.Plan().Private, p.Target()) {
+		return false // not a file of the host's
+	}
 	store := proposal.Open(r.draft.Site.Project.Proposals())
 	diff, obstacle := p.Review()
 	if obstacle != "" {
