@@ -34,6 +34,7 @@ type Document struct {
 type section struct {
 	posture           Action
 	rules, exceptions []Rule
+	git               gitSection
 	approve           []string
 	allowLists        map[Class]int // how many entries each allow list that was written has
 	env               Env

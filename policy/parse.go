@@ -23,6 +23,7 @@ var (
 		"delete.allow", "delete.ask", "delete.deny",
 		"commands.allow", "commands.ask", "commands.deny",
 		"network.allow", "network.deny", "network.publish", "network.sockets", "network.shared", "network.ca",
+		"git.fetch", "git.push",
 		"env.pass", "env.set.*",
 		"limits.memory", "limits.cpus", "limits.pids", "limits.timeout",
 		"keys.*.host", "keys.*.base_url_env", "keys.*.path", "keys.*.header",
@@ -132,6 +133,8 @@ func (p *parser) set(s *section, role, key, name string, v flattoml.Value) (err 
 		err = p.rules(s, Rule{Class: Protect, Action: Deny, Role: role}, v)
 	case "approve":
 		err = each(p, v, &s.approve, approvalValue)
+	case "git.fetch", "git.push":
+		err = p.setGit(&s.git, role, key, v)
 	case "network.publish":
 		err = each(p, v, &s.network.Publish, portValue)
 	case "network.sockets":

@@ -25,6 +25,7 @@ const (
 	OpWrite   Operation = "write"   // the same
 	OpPort    Operation = "port"    // a port to publish
 	OpEnv     Operation = "env"     // an entry of env.pass
+	OpPush    Operation = "push"    // an entry of git.push
 	OpApprove Operation = "approve" // an entry of approve
 )
 
@@ -63,6 +64,8 @@ func (p Permit) Clean() (Permit, error) {
 			err = errors.New("name a variable, with letters, digits, _ and *, and export its value before the run")
 			given, _, _ = strings.Cut(given, "=") // the value may be a secret
 		}
+	case OpPush:
+		p.Target, err = branchValue(value)
 	case OpApprove:
 		err = checkApproval(given)
 	default:
@@ -105,6 +108,11 @@ func (p *Policy) permit(layers []*Document, permits []Permit) error {
 		case OpPort:
 			port, _ := strconv.Atoi(permit.Target)
 			p.Network.Publish = union(slices.Clone(p.Network.Publish), []int{port})
+		case OpPush:
+			// A saved answer does not outlast the policy's own git.fetch.
+			if p.Git.Fetch {
+				p.Git.Push = append(slices.Clip(p.Git.Push), Branches{Pattern: permit.Target, Source: permit.Source})
+			}
 		case OpApprove:
 			p.Approve = union(slices.Clone(p.Approve), []string{permit.Target})
 		case OpEnv:
@@ -128,7 +136,7 @@ func replacesList(layers []*Document, role string, c Class) bool {
 	return slices.ContainsFunc(layers, func(d *Document) bool {
 		if s := d.roles[role]; s != nil {
 			_, ok := s.allowLists[c]
-			return ok
+			return ok || c == Class(OpPush) && s.git.replacesPush
 		}
 		return false
 	})
@@ -192,6 +200,8 @@ func (p *Plan) CheckPermit(permit Permit) Decision {
 		if d := p.CheckRequest(request); !d.Permits() || request.Method != "" || !p.JudgesRequests(request.Host, request.Port) {
 			return d
 		}
+	case OpPush:
+		return p.CheckPush(permit.Target)
 	case OpPort:
 		port, _ := strconv.Atoi(permit.Target)
 		held = slices.Contains(p.Network.Publish, port)

@@ -139,6 +139,7 @@ type Policy struct {
 	Env          Env        `json:"env,omitzero"`
 	Limits       Limits     `json:"limits,omitzero"`
 	Network      Network    `json:"network,omitzero"`
+	Git          Git        `json:"git,omitzero"`
 	Keys         []Key      `json:"keys,omitempty"`
 	Agents       AgentFiles `json:"agents,omitzero"`
 	// Permits are the flags and answers whose effect the fields above include.

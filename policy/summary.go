@@ -32,6 +32,7 @@ func (p *Plan) Summary() string {
 	p.summariseFiles(&s)
 	p.summariseProtected(&s)
 	p.summariseNetwork(&s)
+	p.summariseGit(&s)
 	p.summariseTeam(&s)
 	s.WriteString("\n## Commands (advisory)\n\n")
 	s.item("Allowed", p.patterns(Run, Allow))

@@ -70,6 +70,7 @@ func (c *comparison) everything() {
 	c.commands()
 	c.instructions()
 	c.settings()
+	c.git()
 }
 
 // setting reports a value, with its place if the layer sets it.

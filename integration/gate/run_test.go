@@ -177,6 +177,7 @@ func TestTheSandboxsResetIsReportedWhoeverMovesTheBranchNext(t *testing.T) {
 		"in place":      {"", copied + "cp $from/* $store"},
 		"folder":        {"", copied + "mv $store old; mv $from $store"},
 		"earlier link":  {store + "mv $store linked; ln -s $PWD/linked $store", "cp -rL .git copy; git --git-dir copy update-ref HEAD HEAD~; cp copy/refs/heads/* linked || cp copy/reftable/* linked"},
+		"second name":   {store + "cp -rl $store linked", copied + "for f in $from/*; do [ -e linked/${f##*/} ] || cp $f $store; done; cp $from/* linked"},
 		"after a flood": {"", "for i in $(seq 1100); do : > .git/ref$i; done; git reset -q --soft HEAD~"},
 	} {
 		t.Run(name, func(t *testing.T) {

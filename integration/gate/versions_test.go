@@ -3,6 +3,7 @@
 package gate
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -45,6 +46,8 @@ func TestGitWritesThePersonsVersions(t *testing.T) {
 		"and back":           {"", "git switch -q next; git switch -q main"},
 		"merge":              {"", "git merge -q next"},
 		"rebase":             {"", "git rebase -q main next"},
+		"patch":              {"", "git rebase -q --apply main next"},
+		"squash":             {"", "git merge -q --squash next; git commit -qm x"},
 		"cherry-pick":        {"", "git cherry-pick next"},
 		"reset":              {"", "git reset -q --hard HEAD~; echo b > main.go; git commit -qam b"},
 		"soft reset":         {"", "git reset -q --soft HEAD~"},
@@ -74,7 +77,8 @@ func TestGitWritesThePersonsVersions(t *testing.T) {
 // randomHistory grows branches whose commits each change a line of their own, so that they merge cleanly.
 func randomHistory(random *rand.Rand) (script string, branches []string) {
 	files := []string{"package.json", ".github/workflows/ci.yml", "src/AGENTS.md", "main.go"}
-	script = "set -e; git init -q; mkdir -p src .github/workflows; for f in " + strings.Join(files, " ") + "; do seq 60 > $f; done; git add -A; git commit -qm start\n"
+	script = "set -e; git init -q; mkdir -p src .github/workflows; for f in " + strings.Join(files, " ") + "; do seq 60 > $f; done\n" +
+		"for i in $(seq 0 11); do mkdir -p .husky/h$i; seq $i 13 999 > .husky/h$i/hook; done; git add -A; git commit -qm start\n"
 	branches = []string{"main"}
 	for i := range 12 {
 		script += "git switch -q " + branches[random.IntN(len(branches))] + "; "
@@ -82,7 +86,9 @@ func randomHistory(random *rand.Rand) (script string, branches []string) {
 			branches = append(branches, fmt.Sprint("b", i))
 			script += fmt.Sprintf("git switch -qc b%d; ", i)
 		}
-		switch random.IntN(6) {
+		switch random.IntN(7) {
+		case 2:
+			script += fmt.Sprintf("git rm -qr .husky/h%d", i)
 		case 0:
 			script += fmt.Sprintf("mkdir -p d%d/.claude; echo %[1]d > d%[1]d/.claude/settings.json", i)
 		case 1:
@@ -92,14 +98,19 @@ func randomHistory(random *rand.Rand) (script string, branches []string) {
 		}
 		script += fmt.Sprintf("; git add -A; git commit -qm c%d\n", i)
 	}
+	if random.IntN(3) == 0 {
+		script += "git config core.autocrlf true; git rm -qr --cached .; git reset -q --hard\n"
+	}
 	if random.IntN(2) == 0 {
-		script += "sed -i '58s/$/ uncommitted/' package.json\n"
+		script += "sed -i '58s/^/uncommitted /' package.json\n"
 	}
 	return script, branches
 }
 
+var seeds = flag.Uint64("seeds", 8, "how many random histories to play")
+
 func TestRandomOperationsEndAsTheyDoNatively(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 11))
@@ -115,9 +126,15 @@ func TestRandomOperationsEndAsTheyDoNatively(t *testing.T) {
 					"git reset -q --hard BRANCH",
 					fmt.Sprintf("echo x > new%d; git add -A; git commit -qm new%[1]d", i),
 					"git worktree add -q --detach wt BRANCH; git worktree remove wt",
-				}[random.IntN(8)], "BRANCH", branches[random.IntN(len(branches))]) + "\n"
+					"git restore -SW --source BRANCH .; git reset -q --hard",
+					fmt.Sprintf("git clone -q -b BRANCH . copy%d; echo copy%[1]d >> .git/info/exclude", i),
+				}[random.IntN(10)], "BRANCH", branches[random.IntN(len(branches))]) + "\n"
 			}
-			sameAsNative(t, rig.New(t), history, script+"if git rev-parse -q --verify stash; then git stash pop -q; fi")
+			w := rig.New(t)
+			if seed%4 == 3 {
+				rig.Without(rig.Namespaces)(w)
+			}
+			sameAsNative(t, w, history, script+"if git rev-parse -q --verify stash; then git stash pop -q; fi")
 		})
 	}
 }
@@ -206,6 +223,25 @@ func TestARunMustNotLeaveAnotherVersionBehind(t *testing.T) {
 		together(w, "git restore --source next package.json").Exits(gateFailed).Says("package.json", "neither as at launch")
 		together(w, "git restore --source next .husky").Exits(gateFailed).Says(".husky/pre-push", "deleted")
 	})
+}
+
+func TestASwitchThatLoosensThePolicyNeedsTrust(t *testing.T) {
+	for name, policy := range map[string]string{"a wider one": `echo "network.allow = ['example.com']" >> paddock.toml`, "a rule less": "echo 'version = 1' > paddock.toml", "none": "rm paddock.toml"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := rig.New(t)
+			w.Write("paddock.toml", "version = 1\nwrite.deny = ['keep']\n")
+			repository(w).Native("set -e; git switch -qc loose; " + policy + "; git commit -qam x; git switch -qc tight main; echo \"protect = ['x']\" >> paddock.toml; git commit -qam x; git switch -q main").OK()
+			w.Sh("git switch -q loose; git switch -q main").OK()
+			w.Sh("git switch -q loose").OK()
+			w.Sh("echo x > keep").Exits(125).Says("paddock trust")
+			w.Native("git switch -q main").OK()
+			w.Sh("git switch -q tight").OK()
+			w.Sh("git switch -q loose").OK()
+			w.Paddock("trust").OK()
+			w.Sh("true").OK()
+		})
+	}
 }
 
 func TestDependenciesMayHoldAnyName(t *testing.T) {

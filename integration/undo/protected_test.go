@@ -55,3 +55,15 @@ func TestUndoCarriesNothingPlantedToAProtectedPath(t *testing.T) {
 		t.Fatal("undo wrote what no sandbox may")
 	}
 }
+
+// A branch of the person's has a tighter policy than the one before it. The run switches to it, and is undone.
+func TestUndoMakesNoLaterRunLooser(t *testing.T) {
+	w := atWork(rig.New(t))
+	w.Native(`set -e; git switch -qc tight; printf 'version = 1\nwrite.deny = ["src"]\n' > paddock.toml; git add paddock.toml; git commit -qm tight; git switch -q main`).OK()
+	w.Sh("git switch -q tight", "--name", "switch").OK()
+	w.Sh("echo x > src/new").Exits(2).Says("write.deny")
+	w.Paddock("undo", "--run", "switch").OK()
+	w.Sh("echo x > src/new").Exits(125).Says("paddock trust")
+	w.Paddock("trust").OK()
+	w.Sh("echo x > src/new").OK()
+}

@@ -106,9 +106,10 @@ func Diff(ctx context.Context, cfg Config, request DiffRequest) (Changes, error)
 
 // runJournal is a run, with what it takes to read it.
 type runJournal struct {
-	run   *history.Run
-	host  history.Host
-	paths []string
+	run      *history.Run
+	host     history.Host
+	paths    []string
+	trustDir string
 }
 
 func openJournal(cfg Config, name string, paths []string) (j runJournal, err error) {
@@ -119,6 +120,7 @@ func openJournal(cfg Config, name string, paths []string) (j runJournal, err err
 	if j.run, err = history.Find(s.Project.Runs(), name); err != nil {
 		return j, err
 	}
+	j.trustDir = s.Dirs.Trust()
 	j.paths = each(paths, func(path string) string { return filepath.Clean(s.Absolute(path)) })
 	j.host = history.Host{Env: s.Env, Writers: func() ([]history.Writer, error) { return history.LiveWriters(s.Dirs) }}
 	// Whatever the run did to the project's policy or its repository must not keep the person from undoing it.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/history"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/load"
 )
 
 // UndoRequest says what [Undo] takes back. Its zero value is the project's latest change:
@@ -63,11 +64,16 @@ func Undo(ctx context.Context, cfg Config, request UndoRequest) (Undone, error) 
 	if err != nil {
 		return Undone{}, err
 	}
-	do := j.run.Undo
+	asked := history.Request{To: request.To, Paths: j.paths, Toggle: request.Run == "", Force: request.Force, Progress: request.Progress}
+	var u history.Undone
 	if request.DryRun {
-		do = j.run.Preview
+		u, err = j.run.Preview(ctx, j.host, asked)
+	} else {
+		err = load.Switching(j.trustDir, j.run.Project, func() (err error) {
+			u, err = j.run.Undo(ctx, j.host, asked)
+			return err
+		})
 	}
-	u, err := do(ctx, j.host, history.Request{To: request.To, Paths: j.paths, Toggle: request.Run == "", Force: request.Force, Progress: request.Progress})
 	return Undone{
 		Run: j.run.Name, To: newCheckpoint(u.To), Checkpoint: u.Checkpoint, Restored: u.Restored, Removed: u.Removed, Steps: u.Steps,
 		Files: each(u.Files, func(s history.Step) UndoneFile { return UndoneFile(s) }), Repositories: append([]string{}, u.Repositories...),

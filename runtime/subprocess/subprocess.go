@@ -10,6 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/detach"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/remote"
 )
 
 func init() {
@@ -20,5 +21,6 @@ func init() {
 	egress.Dispatch()
 	cgroup.Dispatch()
 	detach.Dispatch()
+	remote.Dispatch()
 	dispatchDetached()
 }

@@ -99,6 +99,9 @@ func (a *audit) newCommits(moves []move) (commits []*commit, err error) {
 
 // madeByRun reports whether the run must answer for a new commit, and not the person or a run beside it.
 func (a *audit) madeByRun(id string) (bool, error) {
+	if a.repository.Fetched(id) {
+		return false, nil
+	}
 	if a.authorship.Written()[id] {
 		return true, nil
 	}

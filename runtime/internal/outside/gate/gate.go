@@ -80,6 +80,7 @@ func (w *Watch) Close() {
 // Judge is called when nothing of the sandbox is left running. What the gate cannot tell is a violation.
 func (w *Watch) Judge() Result {
 	w.observer.stop()
+	w.rules = rules{w.versions.Plan()}
 	j := &judgement{Watch: w, writes: w.versions.Writes(), found: &findings{project: w.rules.plan.Project}, recorded: map[*versions.Repository]bool{}}
 	for _, r := range w.versions.Repositories() {
 		if err := r.RecordExposed(); err != nil {

@@ -81,7 +81,7 @@ func (a *audit) inspectRefs() error {
 		return err
 	}
 	for _, m := range moves {
-		if m.byRun && (isBranch(m.name) || isTag(m.name) || m.name == "HEAD") {
+		if (m.byRun || a.writes.Aliased) && (isBranch(m.name) || isTag(m.name) || m.name == "HEAD") {
 			if err := a.inspectMove(m); err != nil {
 				return err
 			}
@@ -112,7 +112,7 @@ func (a *audit) inspectMove(m move) error {
 			return err
 		}
 		reason := c.Verb() + "; " + a.rules.reason(a.path(c.Path))
-		if !owned && r.Foreign(c.Path, c.To) {
+		if m.byRun && !owned && r.Foreign(c.Path, c.To) {
 			a.found.violation(a.path(c.Path), where, reason+"; an earlier sandbox wrote or fetched that version")
 		}
 		if !owned || !moved {
@@ -122,7 +122,7 @@ func (a *audit) inspectMove(m move) error {
 		case err != nil:
 			return err
 		case objection == "":
-		case a.isReset(m, c):
+		case !m.byRun || a.isReset(m, c):
 			a.found.notice(a.path(c.Path), where, "the branch no longer has a change to this protected file")
 		default:
 			a.found.violation(a.path(c.Path), where, reason+takesBack+"; if you did not mean that, move the ref back")

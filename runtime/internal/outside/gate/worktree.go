@@ -97,7 +97,7 @@ func (j *judgement) inspectFile(path string) {
 	case slices.ContainsFunc(seen, theirs):
 	case now.Origin == versions.Restored:
 		if !j.checkedOut(path, now.File) {
-			fail("neither as at launch nor as in the commit that is checked out; `git status` shows it")
+			fail("neither as at launch nor as in the commit that is checked out")
 		}
 	case !j.rules.plan.Host.Broker && (len(seen) > 1 || !now.File.Absent()) && (j.rules.protected(path) || now.File.Mode == gitread.ModeLink):
 		fail("without the write broker the gate cannot tell who did it")

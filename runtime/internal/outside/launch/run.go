@@ -13,7 +13,6 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/denial"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gate"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/instruct"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/limits"
@@ -55,7 +54,7 @@ type Run struct {
 	env         environ.Env
 	etc         map[string]string // the agent's managed config
 	journal     journalSetup
-	watch       *gate.Watch
+	remotes     gitRemotes
 	client      *initctl.Client
 	listeners   []*os.File // opened by init, inside
 	mounts      liveMounts

@@ -81,6 +81,9 @@ func (r *Run) taskConfig(role string) site.Config {
 		Dir: s.Project.Root, Project: s.Project.Root, PolicyFile: s.Absolute(s.Config.PolicyFile), Policy: s.Config.Policy,
 		Env: s.Env, Binary: r.draft.Binary, Role: role, Posture: r.Plan().PostureFor(role, s.Config.Posture), Strict: s.Config.Strict,
 	}
+	if s.Planted().Has(s.Project.Root) {
+		cfg.Project = "" // naming it would accept, for the person, a repository that a sandbox made
+	}
 	if cfg.PolicyFile == "" && cfg.Policy == nil {
 		cfg.Policy = r.draft.Loaded.ProjectPolicy
 	}

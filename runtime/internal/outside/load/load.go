@@ -48,7 +48,11 @@ func Policy(r Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := l.review().refusal(); err != nil {
+	review, err := l.review()
+	if err == nil {
+		err = review.refusal()
+	}
+	if err != nil {
 		return Result{}, err
 	}
 	if err := l.matchWildcards(); err != nil {

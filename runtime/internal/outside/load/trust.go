@@ -42,6 +42,9 @@ type Review struct {
 	path      string   // of the record
 	current   record
 	hasFile   bool
+	// switches is the folder of the versions that runs replaced, and loosened says that one was tighter.
+	switches string
+	loosened bool
 }
 
 // Inspect reads the layers and says what in them needs trust.
@@ -50,10 +53,10 @@ func Inspect(r Request) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.review(), nil
+	return l.review()
 }
 
-func (l *loaded) review() *Review {
+func (l *loaded) review() (*Review, error) {
 	r := &Review{current: record{Version: recordVersion, Project: l.Project, Links: l.movableLinks()}, hasFile: l.projectText != nil}
 	if r.hasFile {
 		r.Widenings = policy.Widenings(l.layers, l.Options, l.facts)
@@ -65,7 +68,14 @@ func (l *loaded) review() *Review {
 	if l.TrustDir != "" {
 		r.path = recordPath(l.TrustDir, l.Project)
 	}
-	return r
+	if l.TrustDir == "" || l.File != "" || len(l.Documents) > 0 {
+		return r, nil
+	}
+	r.switches = switchesDir(l.TrustDir, l.Project)
+	loosenings, err := l.loosenings(r.switches)
+	r.loosened = len(loosenings) > 0
+	r.Widenings = append(r.Widenings, slices.DeleteFunc(loosenings, func(line string) bool { return slices.Contains(r.Widenings, line) })...)
+	return r, err
 }
 
 func digest(data []byte) string {
@@ -103,8 +113,8 @@ func (r *Review) stored() (record, error) {
 
 // Trusted reports whether a run may start: nothing needs trust, or exactly this was accepted.
 func (r *Review) Trusted() (bool, error) {
-	if len(r.Widenings)+len(r.Links) == 0 {
-		return true, nil
+	if len(r.Widenings)+len(r.Links) == 0 || r.loosened {
+		return !r.loosened, nil
 	}
 	stored, err := r.stored()
 	if err != nil {
@@ -123,7 +133,9 @@ func (r *Review) refusal() error {
 		return err
 	}
 	cause, remedy := ProjectFile+" widens the sandbox, and you have not trusted it as it is now", "Read it, then run `paddock trust`."
-	if len(r.Widenings) == 0 {
+	if r.loosened {
+		cause = "a run or an undo has left " + ProjectFile + " looser than it was, and you have not trusted it since"
+	} else if len(r.Widenings) == 0 {
 		cause = "the policy grants a link that leads out of the project, and you have not trusted its target"
 		remedy = "Name the target itself in the policy, or run `paddock trust` with the same --policy."
 	}
@@ -150,7 +162,10 @@ func (r *Review) Accept() error {
 	if main := gitrepo.MainWorkTree(accepted.Project); main != accepted.Project {
 		accepted.Repository = main
 	}
-	if err := accepted.write(r.path); err != nil || !r.hasFile {
+	if err := accepted.write(r.path); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(r.switches); err != nil || !r.hasFile {
 		return err
 	}
 	return r.retireOthers()

@@ -82,13 +82,15 @@ func (r *Repository) has(name string, c candidate, path string) (bool, error) {
 		ids = append(ids, r.stored(name, c.File).ID, r.stored(name, c.File).UnixID)
 	}
 	forms := r.withModes(c.Mode, ids)
-	// Git writes only what it has stored, so other content needs no search. A clone has its own objects.
+	// Content that is not stored is in no commit, so it needs no full search. A clone has its own objects.
 	stored := c.Absent() || !r.worksIn(strings.TrimSuffix(path, "/"+name)) || slices.ContainsFunc(ids, func(id string) bool {
 		kind, _ := r.objects.Read(id)
 		return kind == "blob"
 	})
 	if !stored {
-		return false, nil
+		// `git am` and `git rebase --apply` write a merge before they store it.
+		r.history.search(name, nearCommits, func(*lineage) bool { return false })
+		return r.mergesInto(name, c, r.store.look(path)), nil
 	}
 	return r.holdsAny(name, forms) || r.mergesInto(name, c, r.store.look(path)), nil
 }

@@ -75,6 +75,14 @@ func (h *history) enqueue(ids []string) {
 	}
 }
 
+func (h *history) addRecent(ids []string) {
+	for _, id := range ids {
+		if !h.isRecent[id] && h.commit(id) != nil {
+			h.isRecent[id], h.recent = true, append(h.recent, h.commit(id))
+		}
+	}
+}
+
 // commit returns nil if it cannot be read.
 func (h *history) commit(id string) *gitread.Commit {
 	if h.commits[id] == nil {

@@ -37,6 +37,8 @@ type Entry struct {
 	// Foreign are the marks of versions that a sandbox made. Accepted takes marks back.
 	Foreign  []string `json:"foreign,omitempty"`
 	Accepted []string `json:"accepted,omitempty"`
+	// Fetched are commits that a launcher found on a server, where no sandbox can put them. That outweighs any verdict.
+	Fetched []string `json:"fetched,omitempty"`
 	// If the run's commits could not be read, all that Unread leads to and Before does not is in doubt.
 	Unread []string `json:"unread,omitempty"`
 	Before []string `json:"before,omitempty"`
@@ -63,9 +65,10 @@ type record struct {
 	// foreign has the time at which each mark was made.
 	foreign map[string]int64
 	doubted []string
-	// unread are the entries that have Unread.
-	unread   []Entry
-	unlisted bool
+	// unread are the entries that have Unread, and fetches those that have Fetched.
+	unread, fetches []Entry
+	isFetched       map[string]bool
+	unlisted        bool
 }
 
 // recordPath goes by the identity of the git folder where there is one, so that the record follows a
@@ -83,7 +86,7 @@ func readRecord(path string) (*record, error) {
 	if err != nil && !gitrepo.Absent(err) {
 		return nil, err
 	}
-	sum := &record{size: len(data), commits: map[string]judged{}, foreign: map[string]int64{}}
+	sum := &record{size: len(data), commits: map[string]judged{}, foreign: map[string]int64{}, isFetched: map[string]bool{}}
 	for line := range bytes.Lines(data) {
 		var e Entry
 		err := pathjson.Unmarshal(line, &e)
@@ -99,9 +102,16 @@ func readRecord(path string) (*record, error) {
 
 func (sum *record) add(e Entry) {
 	for id, verdict := range e.Commits {
-		if _, known := sum.commits[id]; !known || verdict != Unanswered {
+		if _, known := sum.commits[id]; (!known || verdict != Unanswered) && !sum.isFetched[id] {
 			sum.commits[id] = judged{verdict, e.Time}
 		}
+	}
+	for _, id := range e.Fetched {
+		sum.isFetched[id] = true
+		delete(sum.commits, id)
+	}
+	if len(e.Fetched) > 0 {
+		sum.fetches = append(sum.fetches, e)
 	}
 	for _, mark := range e.Foreign {
 		sum.foreign[mark] = cmp.Or(sum.foreign[mark], e.Time)
@@ -119,7 +129,7 @@ func (sum *record) marks(name string, v gitread.Version) bool { return sum.forei
 
 // Record adds to the repository's record, durably.
 func (r *Repository) Record(e Entry) error {
-	if len(e.Commits)+len(e.Foreign)+len(e.Accepted)+len(e.Unread)+len(e.Doubted) == 0 && !e.Unlisted {
+	if len(e.Commits)+len(e.Foreign)+len(e.Accepted)+len(e.Unread)+len(e.Doubted)+len(e.Fetched) == 0 && !e.Unlisted {
 		return nil
 	}
 	e.Version, e.Time = formatVersion, time.Now().UnixNano()

@@ -57,7 +57,7 @@ func (r *Repository) openGit() error {
 	if err != nil {
 		return err
 	}
-	if r.git, err = gitread.Open(program, r.store.options.ProjectDir, r.Checkout); err != nil {
+	if r.git, err = gitread.Open(program, r.store.scratch(), r.Checkout); err != nil {
 		return err
 	}
 	r.accepted = map[string][]gitread.Version{}
@@ -154,17 +154,18 @@ func (r *Repository) open() error {
 	return nil
 }
 
-// catchUp adds the commits that have appeared since the history's start, and that no unjudged run made.
+// catchUp adds the commits that have appeared since the history's start, and that were fetched or that no unjudged run made.
 func (r *Repository) catchUp() error {
 	runs, release := r.unjudged()
 	defer release()
 	h := r.history
-	if info, err := os.Stat(r.recordPath()); err == nil && int(info.Size()) != h.record.size {
-		sum, err := readRecord(r.recordPath())
-		if err != nil {
-			return err
+	if err := r.rereadRecord(); err != nil {
+		return err
+	}
+	for _, e := range h.record.fetches {
+		if slices.ContainsFunc(runs, func(run *start) bool { return run.Exact <= e.Time }) {
+			h.addRecent(e.Fetched)
 		}
-		h.record = sum
 	}
 	now, err := r.currentTips()
 	if err == nil {
@@ -193,13 +194,18 @@ func (r *Repository) catchUp() error {
 		}
 		candidates = append(candidates, added...)
 	}
-	for _, id := range candidates {
-		if suspect[id] || h.isRecent[id] {
-			continue
+	h.addRecent(slices.DeleteFunc(candidates, func(id string) bool { return suspect[id] }))
+	return nil
+}
+
+// rereadRecord takes in what other launchers have added.
+func (r *Repository) rereadRecord() error {
+	if info, err := os.Stat(r.recordPath()); err == nil && int(info.Size()) != r.history.record.size {
+		sum, err := readRecord(r.recordPath())
+		if err != nil {
+			return err
 		}
-		if c := h.commit(id); c != nil {
-			h.isRecent[id], h.recent = true, append(h.recent, c)
-		}
+		r.history.record = sum
 	}
 	return nil
 }

@@ -101,7 +101,11 @@ func (s *Store) Done() {
 	}
 }
 
+// scratch is the folder for the run's own repositories. It goes with the log, so that a kill leaves nothing for long.
+func (s *Store) scratch() string { return s.log.Name() + ".git" }
+
 func (s *Store) removeLog() {
+	_ = os.RemoveAll(s.scratch())
 	_ = os.Remove(s.log.Name())
 	for _, snapshot := range s.start.Snapshots {
 		if snapshot.RefCache != "" {

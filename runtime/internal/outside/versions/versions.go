@@ -54,6 +54,8 @@ type Options struct {
 	Env []string
 	// Journal is the folder in which this run's changes are recorded, or "".
 	Journal string
+	// LivePlan, if set, gives the plan as the person's answers have widened it.
+	LivePlan func() *policy.Plan
 	// Landing, if set, is told of each content that Landed is, with its mode as stat gives it.
 	Landing func(path string, mode uint32, data []byte)
 }
@@ -114,8 +116,13 @@ func newStore(begun *start, options Options) *Store {
 	return s
 }
 
-// Plan is the run's plan.
-func (s *Store) Plan() *policy.Plan { return s.plan }
+// Plan is the run's plan, as wide as it is now.
+func (s *Store) Plan() *policy.Plan {
+	if s.options.LivePlan != nil {
+		return s.options.LivePlan()
+	}
+	return s.plan
+}
 
 // Started is the time of the launch, on the clock of gitread.Now.
 func (s *Store) Started() int64 { return s.start.Time }
@@ -260,6 +267,6 @@ func (s *Store) long(path string) bool {
 	return false
 }
 
-func (s *Store) protected(path string) bool { return gitread.Protected(s.plan, path) }
+func (s *Store) protected(path string) bool { return gitread.Protected(s.Plan(), path) }
 
-func (s *Store) writable(path string) bool { return gitread.Writable(s.plan, path) }
+func (s *Store) writable(path string) bool { return gitread.Writable(s.Plan(), path) }

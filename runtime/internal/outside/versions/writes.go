@@ -31,6 +31,8 @@ type Writes struct {
 	Trees map[string]bool
 	// Files are those that the run made, changed or moved, each with the name that it last gave it.
 	Files map[Identity]string
+	// Aliased says that the run wrote a file which has further names, so that one of those may have been replaced since.
+	Aliased bool
 
 	// folders are those above Paths.
 	folders map[string]bool
@@ -82,6 +84,7 @@ func (w *Writes) add(r *journal.Record) {
 	if r.File.Exists() && strings.HasSuffix(r.Path, "/index") {
 		w.replaced[r.Path] = append(w.replaced[r.Path], identityIn(r.File))
 	}
+	w.Aliased = w.Aliased || r.Kind == journal.Write && r.File.Links > 1
 	switch r.Kind {
 	case journal.Create:
 		w.created[r.At] = r.Path
