@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	batchDelay  = 50 * time.Millisecond
-	batchSize   = 256
-	maxRefFiles = 1000
+	batchDelay = 50 * time.Millisecond
+	batchSize  = 256
 )
 
 // events batches what the broker reports. A full batch is sent by the refused
@@ -19,10 +18,9 @@ const (
 type events struct {
 	conn *wire.Conn
 
-	mutex    sync.Mutex
-	pending  wire.Events
-	index    map[[2]string]int
-	refFiles map[string]bool
+	mutex   sync.Mutex
+	pending wire.Events
+	index   map[[2]string]int
 }
 
 // denied hears of the guard's refusals.
@@ -44,28 +42,6 @@ func (e *events) refused(denial wire.Denial) {
 	})
 }
 
-func (e *events) repository(path string) {
-	e.add(func() { e.pending.Repositories = append(e.pending.Repositories, path) })
-}
-
-// refFile reports a path once, before it changes. Past the limit it reports the root, which covers them all.
-func (e *events) refFile(path string) {
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
-	if len(e.refFiles) >= maxRefFiles {
-		path = "/"
-	}
-	if e.refFiles[path] {
-		return
-	}
-	if e.refFiles == nil {
-		e.refFiles = map[string]bool{}
-	}
-	e.refFiles[path] = true
-	e.pending.RefFiles = []string{path}
-	e.send()
-}
-
 func (e *events) add(change func()) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
@@ -74,13 +50,12 @@ func (e *events) add(change func()) {
 		time.AfterFunc(batchDelay, e.flush)
 	}
 	change()
-	// The gate must hear of a new repository even if init is killed the next moment.
-	if e.size() >= batchSize || len(e.pending.Repositories) > 0 {
+	if e.size() >= batchSize {
 		e.send()
 	}
 }
 
-func (e *events) size() int { return len(e.pending.Denials) + len(e.pending.Repositories) }
+func (e *events) size() int { return len(e.pending.Denials) }
 
 func (e *events) flush() {
 	e.mutex.Lock()

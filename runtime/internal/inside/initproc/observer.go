@@ -1,7 +1,6 @@
 package initproc
 
 import (
-	"github.com/paddock-sandbox/paddock/internal/gitpath"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/broker"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/hardlink"
@@ -18,18 +17,7 @@ type observer struct {
 }
 
 func (o *observer) Before(c *broker.Change) error {
-	plan := o.plan()
-	for _, e := range [...]*broker.Entry{c.Entry, c.From} {
-		if e != nil && gitpath.MayHoldRefs(plan.Project, plan.GitDirs, e.Path) {
-			o.events.refFile(e.Path)
-		}
-	}
-	for _, path := range c.Carried {
-		if gitpath.MayHoldRefs(plan.Project, plan.GitDirs, path) {
-			o.events.refFile(path)
-		}
-	}
-	if err := o.names.Before(c, plan, o.recorder()); err != nil {
+	if err := o.names.Before(c, o.plan(), o.recorder()); err != nil {
 		return err
 	}
 	// Last, because nothing may fail the change between this and After.
@@ -38,27 +26,8 @@ func (o *observer) Before(c *broker.Change) error {
 
 func (o *observer) After(c *broker.Change, err error) {
 	o.recorder().After(c, err)
-	if err != nil {
-		return
-	}
-	o.names.After(c)
-	if c.Entry.Private() {
-		return
-	}
-	switch c.Op {
-	case broker.Create, broker.Link, broker.Rename:
-		o.appeared(c.Entry.Path)
-	case broker.Exchange:
-		o.appeared(c.Entry.Path, c.From.Path)
-	}
-	o.appeared(c.Carried...)
-}
-
-func (o *observer) appeared(paths ...string) {
-	for _, path := range paths {
-		if gitpath.MayMakeRepository(path) {
-			o.events.repository(path)
-		}
+	if err == nil {
+		o.names.After(c)
 	}
 }
 
