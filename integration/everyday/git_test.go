@@ -116,3 +116,31 @@ func TestReadOnlyRepositoryIsQuietUntilAWrite(t *testing.T) {
 		w.Sh("git add src/b").OK()
 	})
 }
+
+func TestUnsignedCommitsAreNamedWithTheCommandThatSignsThem(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		w.Git()
+		const commit = "for i in 1 2; do date +%N > a; git add a; git commit -qm $i; done"
+		w.Sh(commit).OK().Hides("unsigned")
+		w.Native(`ssh-keygen -q -t ed25519 -N '' -f ~/key && git config --global gpg.format ssh &&
+			git config --global user.signingKey ~/key && git config --global commit.gpgSign true`).OK()
+		w.Sh("echo x > b").OK().Hides("unsigned")
+		_, command, _ := strings.Cut(w.Sh("git switch -qc 'fix;it' && "+commit).OK().Says("2 commits unsigned").Stderr, "to sign: ")
+		command, _, _ = strings.Cut(command, "\n")
+		w.Native(command).OK()
+		if got := w.Native("for c in $(git rev-list HEAD); do git cat-file commit $c | grep -c ^gpgsig; done").Stdout; got != "1\n1\n0\n0\n0\n" {
+			t.Errorf("after %s the signatures are %q", command, got)
+		}
+	})
+}
+
+func TestAReadOnlyRoleCanRunGitStatusWithLFS(t *testing.T) {
+	rig.Need(t, "git-lfs")
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
+		w.Native("git init -q && git lfs install && git lfs track '*.bin' && echo large | tee same.bin > changed.bin").OK()
+		w.Git()
+		w.Native("echo LARGE > changed.bin && touch -d 2001-01-01 *.bin").OK()
+		w.Policy("[roles.reviewer]\nwrite.allow = []")
+		w.Sh("git status --short && git diff --stat", "--role", "reviewer").OK().Prints(" M changed.bin").Hides("same.bin", "denied")
+	})
+}

@@ -101,7 +101,7 @@ func TestRunsAtTheSameTimeShareNoDamageToACache(t *testing.T) {
 }
 
 func TestAReadDenyHoldsInACache(t *testing.T) {
-	rig.Users(t, func(_ *testing.T, w *rig.World) {
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
 		w.Write("~/modules/corp/code", "SECRET")
 		w.Write("~/modules/public/code", "public")
 		w.Setenv("GOMODCACHE", w.Path("~/modules"))

@@ -45,3 +45,12 @@ func Lines(s string) string {
 	}
 	return b.String()
 }
+
+// ShellWord quotes s, if need be, for a command that a person or an agent will paste into a shell.
+func ShellWord(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./@+=:,"
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -121,7 +121,7 @@ func (r *Run) explain(outcome *Outcome) {
 	stderr := r.streams.Files[2]
 	if !r.draft.Site.Config.Quiet {
 		fmt.Fprint(stderr, denial.Digest(denial.Causes(r.Plan(), outcome.Denials, outcome.Answers, os.Lstat), outcome.DenialsOmitted, r.draft.Site.Project.Root))
-		fmt.Fprint(stderr, r.account(outcome))
+		fmt.Fprint(stderr, r.account(outcome), r.unsigned(outcome))
 		fmt.Fprint(stderr, questions.Digest(outcome.Questions))
 	}
 	if r.unstarted != nil {
