@@ -85,7 +85,7 @@ const (
 )
 
 func TestMaven(t *testing.T) {
-	const build = "rm -rf target && mvn -B -q org.apache.maven.plugins:maven-compiler-plugin:$(ls /usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin | head -1):compile"
+	const build = "rm -rf target && mvn -B -q org.apache.maven.plugins:maven-compiler-plugin:$(ls /usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin | sort -V | tail -1):compile"
 	dependency := func(name string) string {
 		return "<dependency><groupId>example</groupId><artifactId>" + name + "</artifactId><version>1</version></dependency>"
 	}
@@ -93,7 +93,11 @@ func TestMaven(t *testing.T) {
 		setUp: func(t *testing.T, w *rig.World, url string) {
 			rig.Need(t, "mvn")
 			publishJars(w)
-			w.Native("ln -s /usr/share/maven-repo/* " + w.Outside).OK()
+			w.Native("cp -rs /usr/share/maven-repo/* " + w.Outside).OK()
+			// Debian's plugin names this, and needs nothing from it.
+			if bom := w.Outside + "/org/junit/junit-bom/debian/junit-bom-debian.pom"; !w.Exists(bom) {
+				w.Write(bom, pom("junit-bom", "<packaging>pom</packaging>"))
+			}
 			w.Write("~/.m2/settings.xml", "<settings><servers><server><id>other</id><password>SECRET</password></server></servers>"+
 				"<mirrors><mirror><id>local</id><mirrorOf>*</mirrorOf><url>"+url+"</url></mirror></mirrors></settings>")
 			w.Write("pom.xml", pom("app", "<properties><maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target></properties>"+
@@ -231,7 +235,8 @@ func TestCargo(t *testing.T) {
 					name, sha256.Sum256([]byte(w.Read(w.Outside+"/"+name+".crate")))))
 			}
 			w.Write(w.Outside+"/config.json", `{"dl":"`+url+`/{crate}.crate"}`)
-			w.Write("~/.cargo/config.toml", "[source.crates-io]\nreplace-with = 'mirror'\n[source.mirror]\nregistry = 'sparse+"+url+"/'\n[registry]\ntoken = 'SECRET'\n")
+			w.Write("~/.cargo/config.toml", "[source.crates-io]\nreplace-with = 'mirror'\n[source.mirror]\nregistry = 'sparse+"+url+"/'\n"+
+				"[net]\ngit-fetch-with-cli = true\n[registry]\ntoken = 'SECRET'\n")
 			w.Write("~/.cargo/credentials.toml", "[registry]\ntoken = 'SECRET'\n")
 			w.Write("Cargo.toml", manifest("app")+"[dependencies]\nold = '1'\ncloned = { git = 'file://"+w.Outside+"/cloned-1.0.0' }\n")
 			w.Write("src/main.rs", `fn main() { println!("{} {}", old::SAYS, cloned::SAYS) }`)

@@ -208,7 +208,7 @@ func TestKillingEverythingSparesTheHost(t *testing.T) {
 func TestWithoutNamespacesInitIsOutOfReach(t *testing.T) {
 	for _, w := range []*rig.World{rig.New(t, rig.Without(rig.Namespaces)), rig.New(t, rig.Without(rig.Namespaces, rig.Landlock))} {
 		// The thread that forks commands shares their Landlock domain, so try every thread.
-		w.Sh(`for task in /proc/$PPID/task/*; do kill -0 ${task##*/}; echo thread $?; done
+		w.Sh(`for task in /proc/$PPID/task/*; do kill -CONT ${task##*/}; echo thread $?; done
 			kill -KILL $PPID; echo parent $?; kill -0 $$; echo self $?`).OK().Prints("thread 1", "parent 1", "self 0").Hides("thread 0")
 	}
 }
