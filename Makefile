@@ -24,7 +24,7 @@ ifneq ($(shell id -u),0)
 AS_ROOT = -exec 'sudo --preserve-env=PADDOCK_TEST_TOOLS,PADDOCK_TEST_BINARIES,CI env "PATH=$(PATH):/usr/sbin:/sbin" "GOMODCACHE=$(shell go env GOMODCACHE)"'
 endif
 
-.PHONY: build build-oci install dist test-dist bench demo test lint unit integration matrix kube vagrantfile tools agents clean
+.PHONY: build build-oci install dist test-dist bench demo test lint unit integration matrix kube vagrantfile tools agents other-agents drift clean
 .NOTPARALLEL:
 
 build:
@@ -69,7 +69,7 @@ unit:
 	.ci/install-packages oci
 	go test -race -tags seccomp ./...
 
-integration: tools build build-oci agents test-dist $(ACTIONLINT) $(CONTAINERD)/containerd
+integration: tools build build-oci agents other-agents test-dist $(ACTIONLINT) $(CONTAINERD)/containerd
 	go test -tags integration -count=1 -run Example ./runtime/sandbox
 	go test -tags $(TAGS) -count=1 -timeout 30m $(AS_ROOT) ./integration/...
 
@@ -100,6 +100,17 @@ tools:
 agents:
 	.ci/install-packages demo
 	.ci/install-npm integration/agents/package.json $(TOOLS)/agents
+
+other-agents:
+	.ci/install-npm integration/agents/others/package.json $(TOOLS)/other-agents
+
+# The agents' tests on their newest releases, which get a tools folder of their own.
+drift: export PADDOCK_TEST_TOOLS := $(TOOLS)/drift
+drift: tools build
+	.ci/install-packages demo
+	.ci/install-newest integration/agents/package.json $(TOOLS)/drift/agents
+	.ci/install-newest integration/agents/others/package.json $(TOOLS)/drift/other-agents
+	go test -tags $(TAGS) -count=1 -timeout 30m $(AS_ROOT) ./integration/agents ./integration/roles
 
 $(LINT):
 	GOBIN=$(TOOLS)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -46,7 +46,7 @@ type Facts struct {
 	Worktrees []string `json:"worktrees,omitempty"`
 	// Secrets are built-in denies below System, which the launcher can enforce on any host.
 	Secrets []string `json:"secrets,omitempty"`
-	// Redacted are the git config files that hold a credential. The broker shows them without it.
+	// Redacted are the git configs, and the lists of MCP servers, that hold a credential. The broker shows them without it.
 	Redacted []string `json:"redacted,omitempty"`
 	// History is added once the plan is compiled, since finding it takes the plan.
 	History History `json:"history,omitzero"`

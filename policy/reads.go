@@ -74,7 +74,7 @@ func copiedByEditor(name string) string {
 	return ""
 }
 
-// Redacts reports whether absPath is a git config, or git's draft of one, that is read without its credentials.
+// Redacts reports whether absPath is a config, or git's draft of one, that is read without its credentials.
 func (p *Plan) Redacts(absPath string) bool {
 	return slices.Contains(p.Redacted, strings.TrimSuffix(absPath, ".lock"))
 }

@@ -73,6 +73,15 @@ func Files() (all policy.AgentFiles) {
 	return all
 }
 
+// ServerFiles returns the files, below a project, in which it can list MCP servers for an agent or an editor.
+func ServerFiles() []string {
+	files := []string{".vscode/mcp.json", ".cursor/mcp.json"}
+	for _, agent := range All() {
+		files = append(files, agent.ServerFiles...)
+	}
+	return files
+}
+
 // HomeFolders returns where the agents keep their state, and their login files, relative to HOME.
 func HomeFolders() (folders, logins []string) {
 	for _, agent := range All() {

@@ -1,7 +1,9 @@
 package projectors
 
 import (
+	"os"
 	"os/exec"
+	"regexp"
 	"testing"
 	"unicode/utf8"
 )
@@ -11,6 +13,21 @@ func TestHookCommandKeepsTextAsText(t *testing.T) {
 		out, err := exec.Command("/bin/sh", "-c", `show() { printf %s "$2"; }; `+HookCommand("show", word)).Output()
 		if err != nil || string(out) != word || !utf8.ValidString(HookCommand("show", word)) {
 			t.Errorf("%q became %q, %v", word, out, err)
+		}
+	}
+}
+
+func TestTestedVersionsAreThePinnedOnes(t *testing.T) {
+	var pinned string
+	for _, manifest := range []string{"package.json", "others/package.json"} {
+		content, err := os.ReadFile("../integration/agents/" + manifest)
+		if pinned += string(content); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, agent := range All() {
+		if !regexp.MustCompile(agent.Name + `[a-z-]*": "` + regexp.QuoteMeta(agent.Tested) + `"`).MatchString(pinned) {
+			t.Errorf("the tests do not run %s %s", agent.Name, agent.Tested)
 		}
 	}
 }

@@ -39,6 +39,7 @@ var initMayUse = []string{
 	"github.com/landlock-lsm/go-landlock",
 	"github.com/moby/sys/mountinfo",
 	"github.com/pelletier/go-toml/v2",
+	"github.com/tailscale/hujson",
 	"golang.org/x/net",
 	"golang.org/x/sys",
 	"golang.org/x/text",

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
 	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
@@ -121,6 +121,9 @@ func (c *session) nameOtherLogins() {
 	}
 	if tree.At[string](c.user, "apiKeyHelper") != "" {
 		n.Omit(policy.Omission{What: "what apiKeyHelper reads on the host", Remedy: "export its key as " + apiKey + ", which then stays outside"})
+	}
+	if len(n.Omissions) == 0 && c.gateway.URL == "" && !c.invocation.subcommand && !c.invocation.has("--version", "-v", "--help", "-h") {
+		n.Omit(login.Missing())
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
 	"github.com/paddock-sandbox/paddock/projectors/internal/servers"
 )
 

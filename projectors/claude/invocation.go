@@ -41,7 +41,7 @@ func parse(args []string) invocation {
 	inv := invocation{args: argv.Split(args, valued)}
 	if len(args) > 0 && slices.Contains(strings.Fields(subcommands), args[0]) {
 		inv.subcommand = true
-		inv.SignsIn = len(args) > 1 && args[0] == "auth" && (args[1] == "login" || args[1] == "logout")
+		inv.SignsIn = args[0] == "setup-token" || len(args) > 1 && args[0] == "auth" && (args[1] == "login" || args[1] == "logout")
 		return inv
 	}
 	for _, arg := range inv.args {

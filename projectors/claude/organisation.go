@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/internal/environ"
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/projectors/internal/rules"
-	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
 	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/tree"
-	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
 )
 
 const (

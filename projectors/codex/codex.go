@@ -17,6 +17,7 @@ var Agent = &spec.Agent{
 		Instructions: []string{"AGENTS.override.md"},
 		Settings:     []string{"~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules/default.rules", "/etc/codex/requirements.toml", "/etc/codex/config.toml"},
 	},
+	ServerFiles:   []string{".codex/config.toml"},
 	Skills:        spec.Skills{Project: []string{".agents/skills", ".codex/skills"}, Home: []string{".agents/skills", ".codex/skills"}},
 	Domains:       []string{"openai.com", "chatgpt.com"},
 	KeyVariables:  []string{apiKey, execKey},

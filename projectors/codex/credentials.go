@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
 	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
 
@@ -169,6 +169,8 @@ func (c *session) nameMissingLogin() {
 		c.needs.Omit(policy.Omission{What: "the agent identity in " + loginFile, Remedy: "log in with a key or with `paddock run -- " + login.Command + "`"})
 	case store == "keyring" || store == "auto":
 		c.needs.Omit(policy.Omission{What: "a login in the keyring", Remedy: `set cli_auth_credentials_store = "file", and log in again`})
+	case c.gateway.URL == "" && (c.invocation.command == "" || c.invocation.Headless) && !c.invocation.has("--version") && !c.invocation.has("--help"):
+		c.needs.Omit(login.Missing())
 	}
 }
 

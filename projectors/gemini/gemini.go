@@ -25,6 +25,7 @@ const (
 var Agent = &spec.Agent{
 	Name: "gemini", Aliases: []string{"gemini.js", "gemini-cli"}, Tested: "0.72.0", Folder: ".gemini", ParentVariable: "GEMINI_CLI_HOME",
 	Files:        policy.AgentFiles{Config: []string{".gemini"}, Instructions: []string{"GEMINI.md"}},
+	ServerFiles:  []string{".gemini/settings.json"},
 	Domains:      []string{"googleapis.com"},
 	KeyVariables: []string{apiKey},
 	Open:         open,

@@ -20,6 +20,7 @@ var Agent = &spec.Agent{
 	Name: "opencode", Aliases: []string{"opencode.exe", "opencode-ai"}, Tested: "1.19.5",
 	Folder: ".config/opencode", ParentVariable: "XDG_CONFIG_HOME",
 	Files:        policy.AgentFiles{Config: []string{".opencode", "opencode.json", "opencode.jsonc"}},
+	ServerFiles:  []string{"opencode.json", "opencode.jsonc"},
 	Domains:      []string{"opencode.ai"},
 	KeyVariables: []string{"OPENCODE_API_KEY"},
 	Open:         open,

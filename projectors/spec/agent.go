@@ -27,6 +27,8 @@ type Agent struct {
 	Etc string
 	// Files are protected in every run, whichever agent it starts.
 	Files policy.AgentFiles
+	// ServerFiles, below the project, list MCP servers. Their credentials are hidden in every run.
+	ServerFiles []string
 	// Skills are where it looks for NAME/SKILL.md.
 	Skills Skills
 	// Domains are its provider's. They never count as a gateway, which may have a private address.

@@ -4,10 +4,8 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/tree"
+	"github.com/paddock-sandbox/paddock/policy"
 )
-
-// StandInMark is in every stand-in.
-const StandInMark = "paddock-stand-in-"
 
 // Credential is a secret that stays outside. The launcher puts it in the stand-in's place on the way to URL.
 type Credential struct {
@@ -49,6 +47,11 @@ type Login struct {
 	SignsIn func(args []string) bool
 	// Command logs in, for messages.
 	Command string
+}
+
+// Missing tells a person who has no login how to get one.
+func (l *Login) Missing() policy.Omission {
+	return policy.Omission{What: "a login, since the host has none and a running sandbox cannot make one", Remedy: "first run `paddock run -- " + l.Command + "`"}
 }
 
 // Tokens are those of a subscription. Expires is zero if it is not known.

@@ -45,6 +45,7 @@ type Visit struct {
 	// Line is like "GET example.com/path".
 	Line   string
 	Header http.Header
+	Body   string
 }
 
 // StartProvider plays a script under the providers' names.
@@ -125,8 +126,10 @@ func (p *Provider) tunnel(w http.ResponseWriter, r *http.Request) {
 func (p *Provider) serveSite(w http.ResponseWriter, r *http.Request) {
 	host, _, _ := strings.Cut(r.Host, ":")
 	place := host + r.URL.Path
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(strings.NewReader(string(body)))
 	p.visitsMu.Lock()
-	p.visits = append(p.visits, Visit{Line: r.Method + " " + place, Header: r.Header.Clone()})
+	p.visits = append(p.visits, Visit{Line: r.Method + " " + place, Header: r.Header.Clone(), Body: string(body)})
 	p.visitsMu.Unlock()
 	page, isPage := p.Pages[place]
 	switch {

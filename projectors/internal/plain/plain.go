@@ -12,9 +12,9 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/paddock-sandbox/paddock/internal/environ"
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/tree"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/projectors/internal/secrets"
 	"github.com/paddock-sandbox/paddock/projectors/internal/servers"
 	"github.com/paddock-sandbox/paddock/projectors/spec"
 )

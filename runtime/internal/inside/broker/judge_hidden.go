@@ -66,7 +66,7 @@ func (m *mover) mayMoveHidden(dir int, name, from, to string) (*refusal, error) 
 		return nil, nil
 	}
 	if m.plan.Redacts(from) {
-		return builtIn("delete", from, "a git config that holds a credential (built in)"), nil
+		return builtIn("delete", from, "a config that holds a credential (built in)"), nil
 	}
 	carried := from != m.change.From.Path && from != m.change.Entry.Path
 	if why := m.mayAddHidden(to); why != nil && !carried {

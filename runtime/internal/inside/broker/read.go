@@ -166,7 +166,7 @@ func isEmpty(n *node) bool {
 // closedToReading says why the file at a path may not be read whole. That a path has no grant says nothing of a file's other names.
 func (r *request) closedToReading(p string) *refusal {
 	if r.plan.Redacts(p) {
-		return builtIn("read", p, "a git config that holds a credential (built in)")
+		return builtIn("read", p, "a config that holds a credential (built in)")
 	}
 	if why := r.hiddenName(p); why != nil && !why.decision.Liftable() {
 		return why

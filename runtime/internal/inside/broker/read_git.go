@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/content"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -63,11 +64,10 @@ func (r *request) showGitFile(n *node, o openArgs) (shown bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		redact := content.WithoutURLSecrets
 		if r.plan.Redacts(n.path) {
-			redact = content.WithoutCredentials
+			return true, r.show(r.asShown(n.path, wire.Content{Data: data}).Data, n, o)
 		}
-		if view := redact(string(data)); view != string(data) || r.plan.Redacts(n.path) {
+		if view := content.WithoutURLSecrets(string(data)); view != string(data) {
 			return true, r.show([]byte(view), n, o)
 		}
 	case path.Base(n.path) == "index" && r.callerIsGit():
@@ -86,7 +86,11 @@ func (r *request) mayQuoteURLs(p string) bool {
 
 // asShown is a protected file's content as the sandbox knows it.
 func (r *request) asShown(p string, held wire.Content) wire.Content {
-	if r.plan.Redacts(p) {
+	switch {
+	case !r.plan.Redacts(p):
+	case secrets.IsServerFile(p):
+		held.Data, _ = secrets.WithoutServers(p, held.Data)
+	default:
 		held.Data = []byte(content.WithoutCredentials(string(held.Data)))
 	}
 	return held
@@ -94,7 +98,11 @@ func (r *request) asShown(p string, held wire.Content) wire.Content {
 
 // asMeant is what an edit of asShown's content comes to.
 func (r *request) asMeant(p string, held, edited wire.Content) wire.Content {
-	if r.plan.Redacts(p) {
+	switch {
+	case !r.plan.Redacts(p):
+	case secrets.IsServerFile(p):
+		edited.Data = secrets.WithServers(p, held.Data, edited.Data)
+	default:
 		edited.Data = []byte(content.WithCredentials(string(edited.Data), string(held.Data)))
 	}
 	return edited

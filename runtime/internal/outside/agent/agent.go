@@ -44,7 +44,9 @@ type Launch struct {
 type Needs struct {
 	Read []string
 	// Named are paths that lead to some of Read through links, which must exist inside too.
-	Named     []string
+	Named []string
+	// Listed are folders with some of Read in them. An interpreter finds a script's neighbours by listing them.
+	Listed    []string
 	Protected []policy.Protected
 	// Secrets are the host's files that hold its login.
 	Secrets []string
@@ -90,7 +92,7 @@ func Discover(l Launch) (n Needs, err error) {
 			n.settings.shareProgram(program, n.Omit)
 		}
 		n.Read, n.Protected = n.settings.grants(l.Layout.Agent.Inside)
-		n.Named = n.settings.named
+		n.Named, n.Listed = n.settings.named, n.settings.listed
 	}
 	if login := n.agent.Login; login != nil {
 		file := loginFile{format: login, folder: hostDir}

@@ -55,7 +55,8 @@ func (s *settings) shareCode(path, real string) {
 	if root := cmp.Or(s.packageOf(filepath.Join(abspath.Real(filepath.Dir(path)), "link"), "pyvenv.cfg"), packageRoot(real),
 		s.packageOf(real, "pyvenv.cfg", "package.json", "pyproject.toml")); root != "" {
 		s.sharePackage(root)
-	} else if dir := filepath.Dir(real); isScript(real) && dir != s.launch.Home {
+	} else if dir := filepath.Dir(real); isScript(real) && s.target(dir) != "" {
+		s.listed = append(s.listed, dir)
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if entry.Type().IsRegular() && filepath.Ext(entry.Name()) == filepath.Ext(real) {
@@ -97,6 +98,7 @@ func (s *settings) sharePackage(dir string) {
 		s.read = append(s.read, real)
 		return
 	}
+	s.listed = append(s.listed, real)
 	for _, entry := range entries {
 		if !isPrivate(entry) && entry.Type() != os.ModeSymlink {
 			s.read = append(s.read, filepath.Join(real, entry.Name()))

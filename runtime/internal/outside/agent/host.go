@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/internal/links"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/state"
 )
 
 // maxFile bounds a settings file. An agent's own state file can grow to many megabytes.
@@ -28,10 +26,6 @@ type machine struct {
 }
 
 func newMachine(l Launch) machine {
-	if l.State == "" {
-		dirs, _ := state.Locate(l.HostEnv)
-		l.State = cmp.Or(dirs.State, "/")
-	}
 	key, _ := readHost(filepath.Join(l.State, keyFile))
 	return machine{l, key}
 }

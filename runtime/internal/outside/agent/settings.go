@@ -30,6 +30,8 @@ type settings struct {
 	read, sources []string
 	// named are the same paths as the user's settings spell them, through links.
 	named []string
+	// listed are folders of code of which only some entries are shared.
+	listed []string
 	// inHome are the private HOME's links, for hooks and skills that say "~/.claude/...".
 	inHome map[string]string
 	// usualDir is where the agent's folder is on the host unless a variable moves it.

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 	"github.com/paddock-sandbox/paddock/projectors"
-	"github.com/paddock-sandbox/paddock/projectors/spec"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/egress"
 )
 
@@ -23,7 +23,7 @@ const keyFile = "stand-ins.key"
 func (m machine) StandIn(label, secret string) string {
 	mac := hmac.New(sha256.New, m.key)
 	fmt.Fprintf(mac, "%q %q", m.Layout.Agent.Host, label)
-	return fmt.Sprintf("%s%s%x", egress.KindOf(secret), spec.StandInMark, mac.Sum(nil)[:16])
+	return fmt.Sprintf("%s%s%x", egress.KindOf(secret), secrets.StandInMark, mac.Sum(nil)[:16])
 }
 
 // ReadyState makes the key of the stand-ins, and removes the tokens that earlier releases copied into the state.
@@ -67,7 +67,7 @@ func removeOldLogins(state string) {
 				continue
 			}
 			// A folder that this fails for is put right when its agent next starts.
-			if data := (folder{root}).read(agent.Login.File, maxLogin); data != nil && !strings.Contains(string(data), spec.StandInMark) {
+			if data := (folder{root}).read(agent.Login.File, maxLogin); data != nil && !strings.Contains(string(data), secrets.StandInMark) {
 				_ = root.Remove(agent.Login.File)
 			}
 			root.Close()

@@ -82,6 +82,7 @@ func Read(cfg site.Config) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.Options.Permits = append(request.Options.Permits, d.addedFolders()...)
 	d.Loaded, err = load.Policy(request)
 	d.Loaded.Notices = notices
 	return d, err
@@ -124,19 +125,15 @@ func (d *Draft) hostFacts(kernel policy.Host) (policy.Facts, error) {
 	if d.Repo != nil {
 		d.Repo.AddTo(&facts)
 	}
-	if d.Agent != "" {
-		if d.Needs, err = agent.Discover(d.AgentLaunch()); err != nil {
-			return facts, err
-		}
+	if err := d.findAgent(&facts); err != nil {
+		return facts, err
 	}
 	skills, err := d.findSkills()
 	if err != nil {
 		return facts, err
 	}
 	facts.System = slices.Concat(facts.System, skills, d.Tools.Read, d.Needs.Read, []string{d.Binary, d.Layout.Run.Inside})
-	facts.Protected = append(facts.Protected, d.Needs.Protected...)
-	facts.Secrets = append(host.Spare(d.Site.Project.Root, <-secrets, view.ListHost), d.Tools.Secrets...)
-	facts.Hosts = d.Needs.Hosts
+	facts.Secrets = slices.Concat(host.Spare(d.Site.Project.Root, <-secrets, view.ListHost), d.Tools.Secrets, d.Needs.Secrets)
 	d.proposeHome(&facts)
 	return facts, nil
 }
@@ -153,7 +150,7 @@ func (d *Draft) layOut(kernel policy.Host) []string {
 	d.Layout.Run = place(filepath.Join(d.Site.Dirs.RunDir(d.Name), "inside"), "run")
 	private := []string{d.Layout.Home.Inside}
 	if d.Agent != "" {
-		d.Layout.Agent = place(d.Site.Project.Agent(d.Agent), "agent")
+		d.Layout.Agent = place(d.agentFolder(), "agent")
 		private = append(private, d.Layout.Agent.Inside)
 	}
 	for _, folder := range d.TempFolders() {
@@ -168,19 +165,12 @@ func (d *Draft) layOut(kernel policy.Host) []string {
 	return private
 }
 
-// AgentLaunch describes this run to the agent's code.
-func (d *Draft) AgentLaunch() agent.Launch {
-	return agent.Launch{Name: d.Agent, Argv: d.Site.Config.Command, HostEnv: d.Site.Env,
-		Home: d.Site.Dirs.Home, Project: d.Site.Project.Root, Dir: d.Site.WorkDir(), Layout: d.Layout,
-		OnlySkills: len(d.Loaded.Policy.Team[d.Loaded.Policy.Role].Skills) > 0, OtherFolders: d.Site.Project.OtherAgents(d.Agent)}
-}
-
 // PaddockInside is the binary's name on the sandbox's PATH.
 func (d *Draft) PaddockInside() string { return filepath.Join(d.Layout.Run.Inside, "bin", "paddock") }
 
 // Notices names the flags and saved answers that have no effect, and the files that git wants and the plan hides.
 func (d *Draft) Notices() []string {
-	notices := slices.Concat(d.Loaded.Notices, d.historyNotices())
+	notices := slices.Concat(d.Loaded.Notices, d.historyNotices(), d.serverNotices())
 	for _, permit := range d.Plan.Permits {
 		if decision := d.Plan.CheckPermit(permit); !decision.Permits() {
 			notices = append(notices, fmt.Sprintf("%s (%s) has no effect: %s", permit.Words(), permit.Source, decision.Rule))

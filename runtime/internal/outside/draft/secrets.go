@@ -23,7 +23,7 @@ func (d *Draft) findSecretsInGit() {
 		}
 	}
 	// A config that the person has opened to writing would lose what was hidden at the first change.
-	plan.Redact(slices.DeleteFunc(gitrepo.Credentials(d.Repo, plan.Home, folders), func(config string) bool {
+	plan.Redact(slices.DeleteFunc(append(gitrepo.Credentials(d.Repo, plan.Home, folders), d.serverCredentials()...), func(config string) bool {
 		return !plan.Check(policy.Read, config).Permits() || plan.Check(policy.Write, config).Permits()
 	}))
 	// In a container, git would be the image's.

@@ -126,6 +126,7 @@ func landlockRules(d *draft.Draft, holes, sockets []string) []wire.Rule {
 	} else {
 		// The host's /dev/pts holds the user's other terminals. The broker opens the sandbox's own.
 		add(wire.Device, "/dev/ptmx", "/dev/pts/ptmx")
+		add(wire.List, d.Needs.Listed...)
 	}
 	return rules
 }

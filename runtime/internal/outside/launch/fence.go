@@ -48,10 +48,7 @@ func (r *Run) startInit(context.Context) error {
 	return nil
 }
 
-func (r *Run) compilePlan(ctx context.Context) error {
-	if err := r.readyStandIns(ctx); err != nil {
-		return err
-	}
+func (r *Run) compilePlan(context.Context) error {
 	d, err := r.draft.Compile(r.kernel)
 	if err != nil {
 		return err

@@ -29,6 +29,7 @@ func (r *Run) launch(ctx context.Context) error {
 		r.startInit,
 		r.inContainer(r.readRequest),
 		r.inContainer(r.findVolumes),
+		r.readyStandIns,
 		r.compilePlan,
 		r.catchSignals,
 		r.claimName,

@@ -9,8 +9,10 @@ import (
 	"unicode"
 
 	"github.com/paddock-sandbox/paddock/internal/tree"
-	"github.com/paddock-sandbox/paddock/projectors/spec"
 )
+
+// StandInMark is in every stand-in that an agent gets.
+const StandInMark = "paddock-stand-in-"
 
 // Hidden takes the place of a credential inside a longer text.
 const Hidden = "kept-outside-the-sandbox"
@@ -78,7 +80,7 @@ func scrubTable(table tree.Map) (changed [][]string) {
 
 // isSafe accepts a reference to a variable, and a stand-in.
 func isSafe(value string) bool {
-	return strings.Contains(value, "${") || strings.Contains(value, "{env:") || strings.Contains(value, spec.StandInMark)
+	return strings.Contains(value, "${") || strings.Contains(value, "{env:") || strings.Contains(value, StandInMark)
 }
 
 func hasLogin(text string) bool {

@@ -53,3 +53,22 @@ func FuzzAnOptionsValueIsHidden(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEditOfAServerFileKeepsWhatWasHidden(t *testing.T) {
+	for name, held := range map[string]string{
+		"a.jsonc": "\ufeff" + `{"mcp": {"a": {"command": ["run", "--token", "S3CRET"], "note": "old"}}} // mine`,
+		"a.toml":  "[mcp_servers.a]\r\nurl = 'https://x.test/?key=S3CRET'\r\nnote = 'old'\r\n",
+	} {
+		shown, had := WithoutServers(name, []byte(held))
+		if !had || strings.Contains(string(shown), "S3CRET") || string(WithServers(name, []byte(held), shown)) != held {
+			t.Errorf("%s is shown as %s", name, shown)
+		}
+		meant := string(WithServers(name, []byte(held), []byte(strings.Replace(string(shown), "old", "new", 1))))
+		if !strings.Contains(meant, "S3CRET") || !strings.Contains(meant, "new") {
+			t.Errorf("the edit of %s became %s", name, meant)
+		}
+		if shown, _ := WithoutServers(name, []byte(held+"\n{")); len(shown) > 0 {
+			t.Errorf("a broken %s is shown as %s", name, shown)
+		}
+	}
+}
