@@ -99,6 +99,20 @@ func TestGitWorksInAContainerAsOnAHost(t *testing.T) {
 	git(l, `git update-index --add --cacheinfo "100644,$(echo y | git hash-object -w --stdin),.envrc"; git commit -qm planted`).Exits(123).Says(".envrc")
 }
 
+func TestWhatGitOnTheHostWouldRunIsProtected(t *testing.T) {
+	w, d, l := newDirect(t)
+	repository(w)
+	w.Mkdir("hooks")
+	w.Mkdir("sub/hooks")
+	w.Native("git init -q sub").OK()
+	attempt := l.of(tryWrites("hooks/pre-commit", "sub/hooks/pre-commit")...)
+	w.Run(d.run(attempt)).OK().Hides("refused")
+
+	// The first is a path that the container does not have.
+	w.Native(`git config core.hooksPath "$PWD/hooks" && git -C sub config core.hooksPath hooks`).OK()
+	w.Run(d.run(attempt)).OK().Prints("refused hooks/pre-commit", "refused sub/hooks/pre-commit")
+}
+
 func TestTheGateNeverRunsTheImagesGit(t *testing.T) {
 	w, d, l := newDirect(t)
 	repository(w)

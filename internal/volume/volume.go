@@ -2,7 +2,9 @@
 package volume
 
 import (
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
@@ -35,6 +37,21 @@ func (m Map) AllToHost(paths ...string) (translated []string) {
 		}
 	}
 	return translated
+}
+
+// ToInside returns every name under which the container sees a path of the host's.
+func (m Map) ToInside(host string) (names []string) {
+	for _, mountpoint := range m.Mountpoints() {
+		if abspath.Within(m[mountpoint], host) {
+			names = append(names, path.Join(mountpoint, strings.TrimPrefix(host, m[mountpoint])))
+		}
+	}
+	return slices.Compact(names)
+}
+
+// Mountpoints are those of the volumes, sorted.
+func (m Map) Mountpoints() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(inside string) bool { return m[inside] == "" })
 }
 
 // Below returns the volumes that are mounted inside a folder, apart from one at the folder itself.

@@ -131,7 +131,7 @@ type Replan struct {
 }
 
 // Journal has every later change to the host's files recorded. Its files are a listener for
-// holds, the host's root folder, and the journal's folder.
+// holds, the host's root folder, and the journal's folder. In a container, its one file is the line to the steward.
 type Journal struct{ PathsOnly bool }
 
 // Reply answers Setup, Spawn, Dial and Replan.

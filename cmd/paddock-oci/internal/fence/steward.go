@@ -70,7 +70,7 @@ func (s *Steward) Start() (*os.File, error) {
 		// In a session of its own, so that no signal meant for the container costs it the verdict.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, Env: []string{"HOME=" + s.home},
 	}
-	for _, name := range []string{"PATH", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"} {
+	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"} {
 		cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))
 	}
 	if err := cmd.Start(); err != nil {

@@ -46,7 +46,7 @@ func (b *Broker) currentWiring() *wiring {
 }
 
 func (r *request) judgesWorkTree(top string) bool {
-	return top != "/" && top != r.whole.Project && !r.whole.Host.Container && r.whole.JudgesContent(top)
+	return top != "/" && top != r.whole.Project && r.whole.JudgesContent(top)
 }
 
 // wiredAround lists what is wired by the work trees that hold dir.

@@ -17,8 +17,8 @@ func init() {
 	route(insiders, "POST "+live.RouteProposals, (*Run).serveProposals)
 }
 
-// errNoProposals is the answer in a container, where the store would be lost when it ends.
-var errNoProposals = errors.New("nobody can review a proposal from inside a container; write the new content to an unprotected file, and say where it is")
+// errNoProposals is the answer in a container with no steward, where the store would be lost when it ends.
+var errNoProposals = errors.New("nobody can review a proposal from a container whose project is in no volume; write the new content to an unprotected file, and say where it is")
 
 func (r *Run) servePropose(w http.ResponseWriter, request *http.Request) {
 	if r.engine != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,11 +22,17 @@ import (
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire/line"
 )
 
-// What a container tells its steward. Paths are the container's.
+// What a container and its steward tell each other. Paths are the container's.
 type (
 	whereabouts struct {
 		Project string
 		Mounts  []container.Shown
+	}
+	// located is empty if the project lies in no volume.
+	located struct {
+		Volumes []string
+		// Protected is what git on the host would obey, by config that may mean nothing in the container.
+		Protected []policy.Protected
 	}
 	briefing struct {
 		Plan    *policy.Plan
@@ -78,41 +83,38 @@ func answerNext[Question, Result any](from *os.File, answer func(*line.Call, Que
 	return line.Answer(call, func(question Question) (Result, error) { return answer(call, question) })
 }
 
-// locate returns the mount points of the container's volumes, or none if the project lies in no volume.
-func (s *steward) locate(call *line.Call, question whereabouts) (mountpoints []string, err error) {
+func (s *steward) locate(call *line.Call, question whereabouts) (found located, err error) {
 	volumes := container.FindVolumes(question.Mounts, s.Sources)
-	if _, onHost := volumes.ToHost(question.Project); !onHost {
-		return nil, nil
+	project, onHost := volumes.ToHost(question.Project)
+	if !onHost {
+		return found, nil
 	}
 	caller, err := unix.GetsockoptUcred(wire.Descriptor(call.Socket), unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err == nil {
 		s.first, err = unix.PidfdOpen(int(caller.Pid), 0)
 	}
 	if err != nil || len(call.Files) != 1 {
-		return nil, errors.Join(errors.New("the steward cannot follow the container's first process"), err)
+		return found, errors.Join(errors.New("the steward cannot follow the container's first process"), err)
 	}
 	s.volumes, s.streams, call.Files = volumes, &terminal.Streams{Files: [3]*os.File{2: call.Files[0]}}, nil
-	for inside, host := range volumes {
-		if host != "" {
-			mountpoints = append(mountpoints, inside)
-		}
+	if s.draft, err = draft.ReadStewarded(s.ID, project); err != nil {
+		return found, err
 	}
-	slices.Sort(mountpoints)
-	return mountpoints, nil
+	// Before the repository is looked at, which a killed run may have made.
+	if s.warnings, err = judgeOverdue(context.Background(), s.draft.Site.Config); err != nil {
+		return found, err
+	}
+	found.Volumes = volumes.Mountpoints()
+	found.Protected, err = s.draft.InspectStewarded(volumes)
+	return found, err
 }
 
 // begin is the steward's launch. It returns the warnings.
 func (s *steward) begin(_ *line.Call, brief briefing) (warnings []string, err error) {
-	ctx := context.Background()
-	if s.draft, err = draft.ReadStewarded(s.ID, brief.Program, brief.Plan, s.volumes); err != nil {
+	if err := s.draft.AdoptPlan(brief.Plan, brief.GitDir, s.volumes); err != nil {
 		return nil, err
 	}
-	if s.warnings, err = judgeOverdue(ctx, s.draft.Site.Config); err != nil {
-		return nil, err
-	}
-	if err := s.draft.InspectStewarded(brief.GitDir, s.volumes); err != nil {
-		return nil, err
-	}
+	s.draft.Site.Config.Command = []string{brief.Program}
 	for _, next := range []step{
 		s.claimName,
 		s.confine, // before any git runs on what the container brings
@@ -123,7 +125,7 @@ func (s *steward) begin(_ *line.Call, brief briefing) (warnings []string, err er
 		s.startWriting,
 		s.serveOwner,
 	} {
-		if err := next(ctx); err != nil {
+		if err := next(context.Background()); err != nil {
 			return nil, err
 		}
 	}

@@ -33,7 +33,8 @@ func (r *Run) findVolumes(context.Context) error {
 		return err
 	}
 	question := whereabouts{Project: r.draft.Site.Project.Root, Mounts: mounts.Shown()}
-	r.draft.Site.Volumes, err = line.Ask[[]string](r.engine.process.Steward, line.Locate, question, wire.Descriptor(r.streams.Files[2]))
+	found, err := line.Ask[located](r.engine.process.Steward, line.Locate, question, wire.Descriptor(r.streams.Files[2]))
+	r.draft.Site.Volumes, r.draft.Loaded.Protected = found.Volumes, append(r.draft.Loaded.Protected, found.Protected...)
 	return err
 }
 
@@ -64,6 +65,7 @@ func (r *Run) deferToSteward(context.Context) error {
 		}
 		return answer, true
 	})
+	r.onRequest(r.answerWiring)
 	r.client.Serve(r.answerRequest)
 	return r.client.StartJournal(wire.Journal{}, steward)
 }
