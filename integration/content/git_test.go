@@ -71,7 +71,7 @@ func TestGitCannotWriteTheSandboxsVersions(t *testing.T) {
 	rig.Modes(t, func(_ *testing.T, w *rig.World) {
 		person(w, twoBranches)
 		const plant = `tree=$(printf '100644 blob %s\tAGENTS.md\n' $(echo planted | git hash-object -w --stdin) | git mktree); `
-		run(w, plant+`if git restore --source $tree AGENTS.md; then exit 1; fi; clean`).Says("AGENTS.md", "proposals apply")
+		run(w, plant+`if git restore --source $tree AGENTS.md; then exit 1; fi; clean`).Says("AGENTS.md", "paddock allow")
 		holds(w, "AGENTS.md", "rules\n")
 		apply(w, "AGENTS.md")
 		holds(w, "AGENTS.md", "planted\n")

@@ -23,7 +23,7 @@ func withRegistry(w *rig.World) {
 func TestANewDependencyWaitsForThePerson(t *testing.T) {
 	rig.Modes(t, func(_ *testing.T, w *rig.World) {
 		withRegistry(w)
-		run(w, `refused "npm install left-pad"`).Says("package.json", "paddock proposals apply")
+		run(w, `refused "npm install left-pad"`).Says("package.json", "paddock allow")
 		holds(w, "package.json", manifest)
 		apply(w, "package.json")
 		person(w, "grep left-pad package.json")

@@ -88,7 +88,7 @@ func TestAnyWritersRefusedContentIsProposed(t *testing.T) {
 			// The line may come a moment after the writer has ended, but before the next program starts.
 			return write + " new 2> said; grep -q '" + dir + ".* is protected.*proposals apply' said"
 		})
-		run(w, script).Says("protected (built in)", "paddock proposals apply")
+		run(w, script).Says("protected (built in)", "paddock allow")
 		for i := range writers {
 			path := fmt.Sprint("w", i, "/", file)
 			holds(w, path, "old\n")

@@ -141,7 +141,7 @@ func TestAWorktreeInTheProjectHasTheProtectedListToo(t *testing.T) {
 		repository(w).Native("git worktree add -q .worktrees/a && git worktree add -q .claude/worktrees/b").OK()
 		const script = `for f in .worktrees/a/package.json .worktrees/a/lefthook.yml .worktrees/a/x.mk .worktrees/a/free.mk .worktrees/a/main.go \
 			.claude/worktrees/b/package.json; do env echo x >> $f && echo $f; done`
-		if got := w.Sh(script).OK().Says(".worktrees/a/package.json", "paddock proposals apply").Stdout; got != ".worktrees/a/free.mk\n.worktrees/a/main.go\n.claude/worktrees/b/package.json\n" {
+		if got := w.Sh(script).OK().Says(".worktrees/a/package.json", "paddock allow").Stdout; got != ".worktrees/a/free.mk\n.worktrees/a/main.go\n.claude/worktrees/b/package.json\n" {
 			t.Errorf("got %q", got)
 		}
 		w.Native(script).Prints("a/package.json", "a/lefthook.yml", "a/x.mk")

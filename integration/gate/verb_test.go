@@ -108,7 +108,7 @@ func TestDenialsAreShownAndLogged(t *testing.T) {
 	rig.Modes(t, func(t *testing.T, w *rig.World) {
 		repository(w).Paddock("log").Exits(125).Says("nothing has run")
 		w.Sh(`for i in 1 2; do (: > package.json); done; git ls-remote http://unlisted.example/x; true`, "--name", "first").OK().
-			Says("paddock: denied 2 things", "paddock proposals apply", `network.allow = ["unlisted.example`)
+			Says("2 questions are waiting", "paddock allow", `network.allow = ["unlisted.example`)
 		w.Paddock("log").OK().Prints("run first", "package.json", "(2 times)", "unlisted.example")
 		w.Sh("true").OK().Hides("denied")
 		w.Paddock("log").OK().Prints("no denials")

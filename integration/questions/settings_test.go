@@ -129,7 +129,7 @@ func TestTheDigestHasOneLineForACauseAndItsRemedyWorks(t *testing.T) {
 		script := "set -e; sh -c 'for i in 1 2 3 4 5 6 7 8 9; do mktemp " + w.Path("~/out") + "/tmp.XXXXXX; done; for f in src/*/*; do echo x > $f; done'"
 		stderr := w.Sh("mkdir src/__pycache__ 2>/dev/null; touch /usr/x /home/x 2>/dev/null; (" + script + ") 2>/dev/null").Stderr
 		var remedies []string
-		for _, match := range regexp.MustCompile(`write.allow = \[(.*)\]`).FindAllStringSubmatch(stderr, -1) {
+		for _, match := range regexp.MustCompile(`write.allow = \[(.*?)\]`).FindAllStringSubmatch(stderr, -1) {
 			remedies = append(remedies, match[1])
 		}
 		if got := strings.Join(remedies, ", "); got != `"~/out", "src"` || strings.Contains(stderr, "__pycache__") {

@@ -20,9 +20,10 @@ func (r *Run) askForProposal(ctx context.Context, p proposal.Proposal, program s
 		return false // the diff is not of the change that a yes would make
 	}
 	q := questions.Question{Operation: string(policy.OpWrite), Target: p.Target(), Program: program, Proposal: p.ID, Diff: diff}
-	var dependencies bool
-	if q.Reason, dependencies = p.Summary(); dependencies {
+	if q.Reason = p.Dependencies(); q.Reason != "" {
 		q.Keeps = policy.Permit{Operation: policy.OpApprove, Target: "dependencies"}
+	} else {
+		q.Reason = r.Plan().Check(policy.Write, q.Target).Rule
 	}
 	entry := r.post(questions.Ask{
 		Question: q,

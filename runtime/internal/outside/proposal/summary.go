@@ -10,18 +10,13 @@ import (
 // Target is the real path of the file.
 func (p Proposal) Target() string { return filepath.Join(string(p.Root), p.Path) }
 
-// Summary says in a few words what the proposal does, and whether that is only to change plain dependencies.
-// The words may hold the sandbox's text.
-func (p Proposal) Summary() (words string, dependencies bool) {
-	switch now, err := p.current(); {
-	case err == nil && !now.exists:
-		return "creates a protected file", false
-	case err == nil && filepath.Base(p.Path) == "package.json" && content.Dependencies(now.content, p.Content) == nil:
-		if words = content.DescribeDependencies(now.content, p.Content); words != "" {
-			return words, true
-		}
+// Dependencies says in a few words what the proposal does, if that is only to change plain dependencies.
+func (p Proposal) Dependencies() string {
+	now, err := p.current()
+	if err != nil || filepath.Base(p.Path) != "package.json" || content.Dependencies(now.content, p.Content) != nil {
+		return ""
 	}
-	return "changes a protected file", false
+	return content.DescribeDependencies(now.content, p.Content)
 }
 
 // Landed reports whether the file has the proposed content now.

@@ -5,6 +5,7 @@ package questions
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -142,18 +143,29 @@ func Table(list []Question) string {
 	return text.String()
 }
 
-// Digest is the last lines of a run, or "" if no question is waiting.
-func Digest(list []Question) string {
+// Digest is the last lines of a run, or "" if no question is waiting. setting gives the line of a
+// policy that has the effect of a yes, or "", since in CI nobody is there to answer.
+func Digest(list []Question, setting func(Question) string) string {
 	const lines = 5
-	switch {
-	case len(list) == 0:
+	if len(list) == 0 {
 		return ""
-	case len(list) == 1:
-		return "paddock: 1 question is waiting (paddock watch)\n" + Table(list)
 	}
-	text := fmt.Sprintf("paddock: %d questions are waiting (paddock watch)\n", len(list)) + Table(list[:min(len(list), lines)])
+	count, shown := "1 question is", list[:min(len(list), lines)]
+	if len(list) > 1 {
+		count = fmt.Sprintf("%d questions are", len(list))
+	}
+	text := "paddock: " + count + " waiting (paddock watch)\n" + Table(shown)
 	if len(list) > lines {
 		text += fmt.Sprintf("  and %d more: `paddock questions` lists them\n", len(list)-lines)
+	}
+	var settings []string
+	for _, q := range shown {
+		if line := printable.Text(setting(q)); line != "" && !slices.Contains(settings, line) {
+			settings = append(settings, line)
+		}
+	}
+	if len(settings) > 0 {
+		text += "  or add to the policy: " + strings.Join(settings, "; ") + "\n"
 	}
 	return text
 }
