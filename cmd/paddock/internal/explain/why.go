@@ -86,13 +86,7 @@ func whyPath(plan *policy.Plan, class policy.Class, name string) (string, policy
 			return path, policy.Decision{Action: policy.Allow, Rule: "a device that every sandbox has (built in)"}, nil
 		}
 	}
-	if read := plan.Check(policy.Read, path); d.Permits() && !read.Permits() && read.File != "" {
-		if _, err := os.Lstat(path); err == nil {
-			d = read
-			d.Rule += ", which masks it"
-		}
-	}
-	return path, d, nil
+	return path, withReadRules(plan, class, path, d), nil
 }
 
 // realPath follows links as the kernel would, in a path whose end need not exist.
