@@ -16,7 +16,7 @@ type archive struct{ guest.Archive }
 
 // kernel comes with the modules that paddock can use.
 func (a archive) kernel(suite string) guest.Kernel {
-	return a.Kernel("linux", suite, "inet_diag", "tcp_diag")
+	return a.Kernel("kernel", suite, "inet_diag", "tcp_diag", "overlay")
 }
 
 func (a archive) tools() guest.Bundle {

@@ -47,7 +47,7 @@ func describe(w *rig.World) *machine.Machine {
 	}
 	found := examine(w, w.Paddock("doctor", "--json"))
 	m := &machine.Machine{Kernel: found.Host.Kernel, Landlock: found.Host.LandlockABI, Broker: found.Host.Broker}
-	m.User, m.Root = machine.Expectation{Namespaces: found.Host.Namespaces, States: states(found.Protections)}, &m.User
+	m.User, m.Root = machine.Expectation{Namespaces: found.Host.Namespaces, States: states(found.Protections), Lacks: lacking(found.Features)}, &m.User
 	return m
 }
 
@@ -55,6 +55,7 @@ func describe(w *rig.World) *machine.Machine {
 type findings struct {
 	Host        policy.Host
 	Protections []policy.Protection
+	Features    []policy.Feature
 	Strict      bool
 	Trials      []struct {
 		Name, Detail string
@@ -74,6 +75,15 @@ func states(protections []policy.Protection) map[string]policy.State {
 		byName[protection.Name] = protection.State
 	}
 	return byName
+}
+
+func lacking(features []policy.Feature) (names []string) {
+	for _, feature := range features {
+		if !feature.Works {
+			names = append(names, feature.Name)
+		}
+	}
+	return names
 }
 
 // An act is something that a workload does, given the scene that the test set.

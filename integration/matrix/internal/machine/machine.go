@@ -63,11 +63,18 @@ type Expectation struct {
 	States map[string]policy.State `toml:"states"`
 	// Open lists, by protection, the attempts that get through. All others must be refused.
 	Open map[string][]string `toml:"open"`
+	// Lacks lists the features that do not work. All others must.
+	Lacks []string `toml:"lacks,omitempty"`
 }
 
 // Protections are in the order of doctor's report.
 func Protections() []string {
 	return []string{"writes", "reads", "protected config", "network", "host sockets", "host processes", "syscalls", "teardown"}
+}
+
+// Features are in the order of doctor's report.
+func Features() []string {
+	return []string{"proposals", "undo", "late denies", "hard links", "direct TCP", "live folders", "caches"}
 }
 
 // Lost lists the protections that are not enforced.
@@ -170,6 +177,9 @@ func (e Expectation) check() error {
 	}
 	if len(e.States) != len(Protections()) || len(e.Open) != len(e.Lost()) {
 		return fmt.Errorf("the protections are %q", Protections())
+	}
+	if slices.ContainsFunc(e.Lacks, func(name string) bool { return !slices.Contains(Features(), name) }) {
+		return fmt.Errorf("the features are %q", Features())
 	}
 	return nil
 }
