@@ -34,8 +34,6 @@ type Enforcement struct {
 	// LandlockPorts says that Landlock limits TCP by port. That is the last resort: it cannot
 	// judge an address, or let a sandbox reach its own servers.
 	LandlockPorts bool
-	// Datagrams lets Unix datagram sockets send by name, and so also to a host's socket in a granted folder.
-	Datagrams bool
 	// WholeProject says that the project is one mount, which Landlock and the broker divide.
 	// Renames between its grants then work, and a grant need not exist yet.
 	WholeProject bool
@@ -81,7 +79,6 @@ func (p *Plan) Enforcement() Enforcement {
 		Muted:     hostNetwork && h.Broker,
 	}
 	e.LandlockPorts = hostNetwork && !e.Broker
-	e.Datagrams = e.OwnNetwork && p.Posture != Deny && !p.Strict
 	e.WholeProject = e.Broker && e.Landlock > 0
 	e.Frozen = e.Mounts && !e.Broker
 	return e

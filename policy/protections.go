@@ -214,8 +214,6 @@ func (p *Plan) assessSockets(e Enforcement) Protection {
 		return h.guarded(e, "the host's Unix sockets are reachable")
 	case e.LandlockSockets:
 		return held("mounts", ownNetwork, "Landlock")
-	case e.Broker && e.Datagrams:
-		return held("mounts", ownNetwork, "broker (except for a datagram to a socket in a granted folder; --strict or posture deny stops that too)")
 	case e.Broker:
 		return held("mounts", ownNetwork, "broker")
 	case !e.OwnNetwork && !e.LandlockScopes:

@@ -109,27 +109,6 @@ func TestSpecialHostsAndPolicies(t *testing.T) {
 	}
 }
 
-func TestTheDatagramExceptionIsNamedWhereItApplies(t *testing.T) {
-	for _, c := range []struct {
-		host    policy.Host
-		options policy.Options
-		named   bool
-	}{
-		{host(true, 8, true), policy.Options{}, true},
-		{host(true, 8, true), policy.Options{Strict: true}, false},
-		{host(true, 8, true), policy.Options{Posture: policy.Deny}, false},
-		{host(true, 9, true), policy.Options{}, false},
-		{host(false, 8, true), policy.Options{}, false},
-	} {
-		f := facts()
-		f.Host = c.host
-		plan := roundTrip(t, compileWith(t, f, c.options, ""))
-		if got := plan.Protections[4]; strings.Contains(got.Layer, "datagram") != c.named || plan.Strict != c.options.Strict {
-			t.Errorf("%+v: got %+v", c, got.Layer)
-		}
-	}
-}
-
 func TestADenyThatNoMaskCanHoldIsRefused(t *testing.T) {
 	for text, refused := range map[string]bool{
 		"read.deny = '/proc/*/environ'": true, "read.deny = '/proc/self/maps'": true, "read.deny = '/proc/1'": true,

@@ -106,35 +106,18 @@ func TestHostSocketInGrantedFolderIsClosed(t *testing.T) {
 	})
 }
 
-func TestPostureDenyStopsDatagramsToTheProject(t *testing.T) {
-	rig.Modes(t, func(t *testing.T, w *rig.World) {
-		w.Policy("posture = 'deny'\nwrite.allow = ['.']")
-		at := hostServer(t, "unixgram", w.Path("host.sock"))
-		refused(w, "sendto "+at, "sendmsg "+at, "pair-sendto "+at)
-	})
-}
-
 // Without Landlock the guard alone stands before the socket, as on every kernel before ABI 9.
-func TestStrictStopsDatagramsToTheProject(t *testing.T) {
+func TestDatagramsToTheProjectAreStopped(t *testing.T) {
 	for _, w := range []*rig.World{rig.New(t), rig.New(t, rig.Without(rig.Namespaces)), rig.New(t, rig.Without(rig.Landlock))} {
 		at := hostServer(t, "unixgram", w.Path("host.sock"))
-		attempts := []string{"sendto " + at, "sendmsg " + at, "pair-sendto " + at}
-		expect(w, w.Native(script(attempts)), true, attempts)
-		expect(w, w.Sh(script(attempts), "--strict"), false, attempts)
-		w.Paddock("plan", "--strict").OK().Hides("datagram")
-
-		passes := strings.Contains(w.Paddock("plan").OK().Stdout, "except for a datagram")
-		expect(w, w.Sh(script(attempts)), passes, attempts)
-		if said := w.Paddock("doctor").OK(); strings.Contains(said.Stdout, "Every protection is enforced") == passes {
-			t.Errorf("a datagram passes = %t, yet %v", passes, said)
-		}
+		refused(w, "sendto "+at, "sendmsg "+at, "pair-sendto "+at)
+		w.Paddock("plan").OK().Hides("datagram")
 	}
 }
 
 func TestOwnDatagramsWorkWithNamespaces(t *testing.T) {
-	for _, w := range []*rig.World{rig.New(t), rig.New(t, rig.Without(rig.Landlock))} {
-		works(w, "datagrams unixgram own.sock", "datagrams unixgram @own", "datagrams udp 127.0.0.1:0")
-	}
+	works(rig.New(t), "datagrams unixgram own.sock", "datagrams unixgram @own", "datagrams udp 127.0.0.1:0")
+	works(rig.New(t, rig.Without(rig.Landlock)), "datagrams udp 127.0.0.1:0")
 }
 
 func TestNamedUnixSocketOpens(t *testing.T) {

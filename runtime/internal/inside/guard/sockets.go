@@ -84,7 +84,7 @@ func (g *socketGuard) socket(c *notify.Call) notify.Reply {
 		return notify.Error(unix.EPROTONOSUPPORT)
 	}
 	kind := asked
-	if kind.domain == unix.AF_UNIX && (kind.style == unix.SOCK_DGRAM || kind.style == unix.SOCK_RAW) && !g.Datagrams {
+	if kind.domain == unix.AF_UNIX && (kind.style == unix.SOCK_DGRAM || kind.style == unix.SOCK_RAW) {
 		kind.style = unix.SOCK_SEQPACKET
 	}
 	if kind == asked && !muted && !g.handles.needed() {
@@ -100,9 +100,6 @@ func (g *socketGuard) socket(c *notify.Call) notify.Reply {
 
 // socketpair is notified for datagram pairs only, and substitutes as socket does.
 func (g *socketGuard) socketpair(c *notify.Call) notify.Reply {
-	if g.Datagrams {
-		return notify.Continue()
-	}
 	flags := c.Int(1) &^ socketTypeMask
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|flags, c.Int(2))
 	if err != nil {
