@@ -198,7 +198,9 @@ func (b *Broker) begin(c *notify.Call) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &request{Broker: b, regime: b.current.Load(), call: c, lock: pathLock{fd: fd}}, nil
+	r := &request{Broker: b, regime: b.current.Load(), call: c, lock: pathLock{fd: fd}}
+	r.lock.stalled = r.reportStall
+	return r, nil
 }
 
 func (b *Broker) end(r *request) {

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"path"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/gitpath"
+	"github.com/paddock-sandbox/paddock/policy"
 )
 
 // span is the byte range of the lock file that stands for a path and everything below it.
@@ -51,16 +54,57 @@ const (
 type pathLock struct {
 	fd   int
 	held bool
+	// stalled, if set, hears of a path that another broker would not let go of.
+	stalled func(path string)
 }
 
-func (l *pathLock) set(command int, mode lockMode, s span) error {
-	for {
-		err := unix.FcntlFlock(uintptr(l.fd), command, &unix.Flock_t{Type: int16(mode), Start: s.start, Len: s.length})
-		if !errors.Is(err, unix.EINTR) {
-			l.held = l.held || err == nil
+// lockPatience is how long another sandbox may keep a path. It needs microseconds, unless it has been stopped.
+const lockPatience = 5 * time.Second
+
+// atWork counts this process's calls that hold a lock and wait for none.
+var atWork atomic.Int32
+
+func (l *pathLock) set(mode lockMode, s span) error {
+	err := unix.FcntlFlock(uintptr(l.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: int16(mode), Start: s.start, Len: s.length})
+	if err == nil && !l.held {
+		l.held = true
+		atWork.Add(1)
+	}
+	return err
+}
+
+// await asks again and again, because the kernel's own wait has no end. A call of this sandbox's may
+// take as long as it needs, as when it keeps a large file for the journal.
+func (l *pathLock) await(mode lockMode, s span, path string) error {
+	var began time.Time
+	for pause := 20 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
+		if err := l.set(mode, s); !errors.Is(err, unix.EAGAIN) {
 			return err
 		}
+		if began.IsZero() {
+			began = time.Now()
+		}
+		own := int32(0)
+		if l.held {
+			own = 1
+		}
+		others := atWork.Add(-own)
+		time.Sleep(pause)
+		if atWork.Add(own); others == 0 && time.Since(began) > lockPatience {
+			if l.stalled != nil {
+				l.stalled(path)
+			}
+			return unix.EBUSY
+		}
 	}
+}
+
+// reportStall puts the cause in the run's log, where the program's own error would not explain it.
+func (r *request) reportStall(path string) {
+	r.cfg.Observer.Refused(Refusal{Op: "write", Target: path, Decision: policy.Decision{
+		Action: policy.Deny, Rule: "another sandbox is in the middle of a change there, and does not go on",
+		Remedy: "it may be stopped: continue it, or end it; `paddock ps` lists it",
+	}})
 }
 
 // widen has a name that can make its folder a git folder or a work tree lock that whole folder.
@@ -73,7 +117,7 @@ func widen(mode lockMode, p string) (lockMode, string) {
 
 func (l *pathLock) try(mode lockMode, path string) bool {
 	mode, path = widen(mode, path)
-	return l.set(unix.F_OFD_SETLK, mode, spanOf(path)) == nil
+	return l.set(mode, spanOf(path)) == nil
 }
 
 // take waits for two paths, which may be the same, in an order that cannot deadlock.
@@ -82,17 +126,18 @@ func (l *pathLock) take(mode lockMode, a, b string) error {
 	mode, b = widen(mode, b)
 	first, second := spanOf(a), spanOf(b)
 	if second.before(first) {
-		first, second = second, first
+		first, second, a, b = second, first, b, a
 	}
-	if err := l.set(unix.F_OFD_SETLKW, mode, first); err != nil || second.start < first.start+first.length {
+	if err := l.await(mode, first, a); err != nil || second.start < first.start+first.length {
 		return err
 	}
-	return l.set(unix.F_OFD_SETLKW, mode, second)
+	return l.await(mode, second, b)
 }
 
 func (l *pathLock) release() {
 	if l.held {
-		_ = l.set(unix.F_OFD_SETLK, unix.F_UNLCK, span{}) // unlocking a whole file cannot fail
+		_ = l.set(unix.F_UNLCK, span{}) // unlocking a whole file cannot fail
 		l.held = false
+		atWork.Add(-1)
 	}
 }
