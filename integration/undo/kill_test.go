@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 	"github.com/paddock-sandbox/paddock/runtime/sandbox"
@@ -107,5 +110,100 @@ func TestRandomKillsAndStopsLoseNothing(t *testing.T) {
 		if left, _ := os.ReadDir(w.Outside); len(left) > 0 {
 			t.Errorf("left in the temp folder: %v", left)
 		}
+	})
+}
+
+func TestTheTreeEndsWithoutItsKeeper(t *testing.T) {
+	for name, victims := range map[string][]string{
+		"keeper and init": {"paddock-keeper", "paddock-init"},
+		"all of paddock":  {"paddock", "paddock-keeper", "paddock-init"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := rig.New(t, rig.Without(rig.Namespaces))
+			s := openShell(w, "box")
+			s.do("env -i setsid sleep 600 >/dev/null 2>&1 &")
+			rig.Await(t, "the daemon", func() bool { return named(w, "sleep") != 0 })
+			var pids []int
+			for _, victim := range victims {
+				pids = append(pids, named(w, victim))
+			}
+			// All are stopped first, so that none can act on another's end.
+			for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+				for _, pid := range pids {
+					if pid == 0 || syscall.Kill(pid, signal) != nil {
+						t.Fatalf("not all of %v are there: %v", victims, pids)
+					}
+				}
+			}
+			rig.Await(t, "the command to end", func() bool { return named(w, "sh") == 0 })
+			if result := s.end(); len(victims) == 2 {
+				result.Exits(125).Says("died")
+			} else {
+				w.Paddock("ps").OK()
+			}
+			awaitGone(w)
+		})
+	}
+}
+
+// The launcher is caught between starting init and mapping its ids.
+func TestInitEndsWithALauncherThatIsKilledEarly(t *testing.T) {
+	w := rig.New(t)
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	rig.Must(t, err)
+	ours, theirs := os.NewFile(uintptr(pair[0]), "launcher"), os.NewFile(uintptr(pair[1]), "init")
+	defer theirs.Close()
+	cmd := w.Program(rig.Binary(), strconv.Itoa(syscall.CLONE_NEWUSER))
+	cmd.Args[0], cmd.ExtraFiles, cmd.SysProcAttr = "paddock-init", []*os.File{theirs}, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}
+	wait := w.Start(cmd)
+	ours.Close()
+	if result := wait().Exits(125); result.Stderr != "" {
+		t.Errorf("it did not just end: %v", result)
+	}
+}
+
+func TestAStoppedSandboxHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Mkdir("a")
+	stopped := openShell(w, "stopped")
+	init := named(w, "paddock-init")
+	other := openShell(w, "other")
+	stopped.send("workload shuttle a b")
+	lock, err := os.Open(w.Getenv("XDG_RUNTIME_DIR") + "/paddock/broker.lock")
+	rig.Must(t, err)
+	defer lock.Close()
+	rig.Await(t, "init to be stopped in a rename", func() bool {
+		_ = syscall.Kill(init, syscall.SIGCONT)
+		time.Sleep(time.Millisecond)
+		rig.Must(t, syscall.Kill(init, syscall.SIGSTOP))
+		time.Sleep(20 * time.Millisecond)
+		held := unix.Flock_t{Type: unix.F_RDLCK}
+		return allStopped(init) && unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &held) == nil && held.Type == unix.F_WRLCK
+	})
+	other.do("echo x > unrelated && ! mv -T $(ls -d a b 2>/dev/null) c")
+	other.end().OK().Says("Device or resource busy", "another sandbox is in the middle of a change")
+	w.Sh("echo x > later").OK()
+	w.Paddock("diff", "--run", "stopped").OK()
+	w.Paddock("stop", "--grace", "0", "stopped").OK()
+	stopped.end()
+	w.Sh("mv -T $(ls -d a b 2>/dev/null) c").OK()
+}
+
+func allStopped(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	return !slices.ContainsFunc(threads, func(path string) bool {
+		stat, _ := os.ReadFile(path)
+		return !strings.Contains(string(stat), ") T ")
+	})
+}
+
+func init() {
+	// shuttle A B renames to and fro until that fails.
+	rig.Workload("shuttle", func(names []string) (err error) {
+		for i := 0; err == nil; i++ {
+			err = syscall.Rename(names[i%2], names[1-i%2])
+		}
+		return err
 	})
 }

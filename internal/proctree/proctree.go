@@ -78,6 +78,12 @@ func children() []int {
 	return pids
 }
 
+// statFields starts with a process's state and its parent. They follow the name, which may itself hold ")".
+func statFields(pid string) [][]byte {
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+	return bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+}
+
 func childrenByParent() map[int][]int {
 	family := map[int][]int{}
 	entries, _ := os.ReadDir("/proc")
@@ -86,9 +92,7 @@ func childrenByParent() map[int][]int {
 		if err != nil {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// The state and the parent follow the name, which may itself hold ")".
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		fields := statFields(entry.Name())
 		if len(fields) < 2 {
 			continue
 		}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/guard"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/mounts"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -92,11 +94,14 @@ func enter(namespaces wire.Namespaces) (*mounts.Root, error) {
 
 // awaitMapping waits for the parent to map the namespace's ids. It has nearly always done so by now.
 func awaitMapping() error {
-	const patience, pause = 30 * time.Second, 200 * time.Microsecond
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
+	for pause := 200 * time.Microsecond; ; pause = min(pause+pause/8, time.Second/10) {
 		if content, err := os.ReadFile("/proc/self/uid_map"); err != nil || len(content) > 0 {
 			return err
 		}
+		// The launcher's end closes with it, however it ends.
+		launcher := []unix.PollFd{{Fd: wire.InitFD, Events: unix.POLLRDHUP}}
+		if hungUp, _ := unix.Ppoll(launcher, new(unix.NsecToTimespec(pause.Nanoseconds())), nil); hungUp > 0 {
+			os.Exit(wire.ExitRefused)
+		}
 	}
-	return errors.New("the launcher never mapped this namespace's ids")
 }

@@ -32,6 +32,8 @@ func (s *supervisor) spawn(id int, request *wire.Spawn, stdio []*os.File) (pid i
 	// Only the main command belongs to the caller's terminal and job.
 	attributes := &syscall.ProcAttr{Dir: request.Dir, Env: request.Env, Files: []uintptr{0, 1, 2},
 		Sys: &syscall.SysProcAttr{Setsid: id != wire.MainID || request.Session, Setctty: request.Controlling, Foreground: request.Foreground}}
+	// This still holds if all of paddock's processes are killed at once.
+	attributes.Sys.Pdeathsig = syscall.SIGKILL
 	if request.Terminal {
 		var slave *os.File
 		if master, slave, err = pty.Open(); err != nil {

@@ -12,12 +12,15 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/proctree"
 	"github.com/paddock-sandbox/paddock/internal/remove"
+	"github.com/paddock-sandbox/paddock/internal/threads"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
 const (
 	keeperName = "paddock-keeper"
 	lifelineFD = wire.InitFD + 1
+	// These are how many threads each may need at once.
+	keeperThreads, launcherThreads = 2, 5
 )
 
 // Dispatch runs this process as the keeper, and never returns, if it was started as that.
@@ -42,6 +45,7 @@ func runKeeper(namespaces wire.Namespaces) error {
 		return err
 	}
 	unix.CloseOnExec(lifelineFD)
+	proctree.Mark()
 	initPID, err := forkInit("/proc/self/exe", namespaces, []uintptr{0, 1, 2, wire.InitFD})
 	if err != nil {
 		conn, connErr := wire.FromFile(os.NewFile(wire.InitFD, "wire"))
@@ -56,6 +60,7 @@ func runKeeper(namespaces wire.Namespaces) error {
 	unix.Close(wire.InitFD)
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
 
+	_ = threads.Reserve(keeperThreads) // init and the launcher report a limit that is too low
 	over := make(chan string, 2)
 	go func() {
 		temp, _ := io.ReadAll(os.NewFile(lifelineFD, "lifeline"))

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-sandbox/paddock/internal/proctree"
+	"github.com/paddock-sandbox/paddock/internal/threads"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -38,6 +40,9 @@ func Start(binary string, namespaces wire.Namespaces, stdio [3]*os.File) (*Proce
 }
 
 func start(binary string, namespaces wire.Namespaces, stdio [3]*os.File, keeper bool) (*Process, error) {
+	if err := threads.Reserve(launcherThreads); err != nil {
+		return nil, err
+	}
 	conn, theirs, err := wire.Pair()
 	if err != nil {
 		return nil, err
@@ -77,6 +82,8 @@ func (p *Process) Kill() {
 	case p.reaped:
 	case p.lifeline != nil:
 		p.lifeline.Close()
+		_ = unix.Kill(p.pid, unix.SIGCONT)
+		p.standInForKeeper()
 	default:
 		_ = unix.Kill(p.pid, unix.SIGKILL)
 	}
@@ -88,10 +95,22 @@ func (p *Process) Wait() (usage unix.Rusage) {
 	awaitExit(p.pid)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	if p.lifeline != nil {
+		p.standInForKeeper()
+	}
 	_, _ = unix.Wait4(p.pid, nil, unix.WNOHANG, &usage)
 	p.reaped = true
 	p.release()
 	return usage
+}
+
+// standInForKeeper ends the tree if the keeper has died without doing so.
+func (p *Process) standInForKeeper() {
+	const killed = 2 // CLD_KILLED
+	var info unix.Siginfo
+	if unix.Waitid(unix.P_PID, p.pid, &info, unix.WEXITED|unix.WNOWAIT|unix.WNOHANG, nil) == nil && info.Code >= killed {
+		proctree.KillOrphans(p.pid)
+	}
 }
 
 // awaitExit waits for a child to end, and leaves it unreaped.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/pathjson"
+	"github.com/paddock-sandbox/paddock/internal/proctree"
 	"github.com/paddock-sandbox/paddock/internal/remove"
 )
 
@@ -111,7 +112,9 @@ func (e *Entry) clear() error {
 		return err
 	}
 	var record Record
-	if pathjson.Unmarshal(content, &record) == nil && record.Temp != "" && ownedFolder(record.Temp) {
+	_ = pathjson.Unmarshal(content, &record) // a record that is cut short started nothing
+	proctree.KillAbandoned(record.PID)
+	if record.Temp != "" && ownedFolder(record.Temp) {
 		err = remove.Tree(record.Temp)
 	}
 	return errors.Join(err, remove.Tree(e.dir))
