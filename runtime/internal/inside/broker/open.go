@@ -33,7 +33,7 @@ func (o openArgs) exclusive() bool { return o.has(unix.O_CREAT) && o.has(unix.O_
 // landlockGoverns reports whether Landlock would judge an open with these flags, whatever its path.
 func (r *request) landlockGoverns(o openArgs) bool {
 	access := o.flags & unix.O_ACCMODE
-	return r.cfg.Backstop && !r.redirected && (!r.cfg.JudgesReads || access != unix.O_RDONLY) &&
+	return r.cfg.Backstop && !r.redirected && !r.mightReadHidden(o) &&
 		(r.cfg.TruncateRight || !o.has(unix.O_TRUNC) || access == unix.O_WRONLY || access == unix.O_RDWR)
 }
 

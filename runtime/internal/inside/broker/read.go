@@ -3,10 +3,12 @@ package broker
 import (
 	"errors"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/notify"
 )
 
@@ -16,6 +18,13 @@ import (
 // A handle or a folder gives no content, so O_PATH and O_DIRECTORY are not judged.
 
 func (o openArgs) onlyReads() bool { return !o.writes() && !o.has(unix.O_CREAT) }
+
+// mightReadHidden reports whether Landlock would let an open with these flags read a denied file.
+// One that also writes passes it only in the sandbox's own folders, where a rule seldom denies anything.
+func (r *request) mightReadHidden(o openArgs) bool {
+	denies := func(g policy.Grant) bool { return g.Write && r.plan.DeniesReadsIn(g.Path) }
+	return r.cfg.JudgesReads && o.reads() && (!o.canWrite() || slices.ContainsFunc(r.plan.Enforcement().Direct, denies))
+}
 
 // openToRead answers an open that changes nothing. It takes no lock: no sandbox can give a hidden file a readable name.
 func (r *request) openToRead(at int, addr uint64, o openArgs) error {

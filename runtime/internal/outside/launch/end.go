@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -120,9 +119,8 @@ func (r *Run) recordEnd(outcome *Outcome) (failure error) {
 func (r *Run) explain(outcome *Outcome) {
 	stderr := r.streams.Files[2]
 	if !r.draft.Site.Config.Quiet {
-		fmt.Fprint(stderr, denial.Digest(denial.Causes(r.Plan(), outcome.Denials, outcome.Answers, os.Lstat), outcome.DenialsOmitted, r.draft.Site.Project.Root))
-		fmt.Fprint(stderr, r.account(outcome), r.unsigned(outcome))
-		fmt.Fprint(stderr, questions.Digest(outcome.Questions))
+		refused, asked := r.digest(outcome)
+		fmt.Fprint(stderr, refused, r.account(outcome), r.unsigned(outcome), asked)
 	}
 	if r.unstarted != nil {
 		r.say("%v", r.unstarted)
