@@ -24,7 +24,7 @@ ifneq ($(shell id -u),0)
 AS_ROOT = -exec 'sudo --preserve-env=PADDOCK_TEST_TOOLS,PADDOCK_TEST_BINARIES,CI env "PATH=$(PATH):/usr/sbin:/sbin" "GOMODCACHE=$(shell go env GOMODCACHE)"'
 endif
 
-.PHONY: build build-oci install dist test-dist bench demo test lint unit integration matrix kube vagrantfile tools agents other-agents drift clean
+.PHONY: build build-oci install dist test-dist bench demo test lint unit integration matrix kube vagrantfile tools agents other-agents managers drift clean
 .NOTPARALLEL:
 
 build:
@@ -69,7 +69,7 @@ unit:
 	.ci/install-packages oci
 	go test -race -tags seccomp ./...
 
-integration: tools build build-oci agents other-agents test-dist $(ACTIONLINT) $(CONTAINERD)/containerd
+integration: tools build build-oci agents other-agents managers test-dist $(ACTIONLINT) $(CONTAINERD)/containerd
 	go test -tags integration -count=1 -run Example ./runtime/sandbox
 	go test -tags $(TAGS) -count=1 -timeout 30m $(AS_ROOT) ./integration/...
 
@@ -101,6 +101,11 @@ agents:
 	.ci/install-packages demo
 	.ci/install-npm integration/agents/package.json $(TOOLS)/agents
 
+# Gradle runs on the system's Java.
+managers:
+	.ci/install-npm integration/everyday/package.json $(TOOLS)/managers
+	.ci/install-conda $(TOOLS)/conda --no-deps gradle=9.3.1 uv=0.12.21
+
 other-agents:
 	.ci/install-npm integration/agents/others/package.json $(TOOLS)/other-agents
 
@@ -127,9 +132,7 @@ $(CONTAINERD)/containerd:
 		$(patsubst %,github.com/containerd/containerd/v2/cmd/%@$(CONTAINERD_VERSION),containerd containerd-shim-runc-v2 ctr)
 
 $(KUBERNETES)/bin/kubelet:
-	@command -v micromamba >/dev/null || { echo 'Install micromamba, or set KUBERNETES to a folder whose bin has etcd, kubelet, kubectl and the kube-* servers.' >&2; exit 1; }
-	micromamba create -q -y -p $(KUBERNETES) -c conda-forge \
-		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
+	.ci/install-conda $(KUBERNETES) kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
 
 clean:
 	rm -rf bin dist

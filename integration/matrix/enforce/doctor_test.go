@@ -4,9 +4,11 @@ package enforce
 
 import (
 	"maps"
+	"slices"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
+	"github.com/paddock-sandbox/paddock/integration/matrix/internal/machine"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -24,6 +26,9 @@ func TestDoctorSaysWhatIsExpected(t *testing.T) {
 			if p.State != policy.Enforced && (p.Cause == "" || p.Remedy == "") {
 				t.Errorf("no cause or no remedy: %+v", p)
 			}
+		}
+		if got := lacking(found.Features); !slices.Equal(got, w.want.Lacks) || len(found.Features) != len(machine.Features()) {
+			t.Errorf("doctor found %+v, want all but %q", found.Features, w.want.Lacks)
 		}
 		trials := map[string]bool{
 			"start a sandbox": true, "write in the project": true,

@@ -23,15 +23,13 @@ type Findings struct {
 	Version     int                 `json:"version"`
 	Host        policy.Host         `json:"host"`
 	Protections []policy.Protection `json:"protections"`
+	Features    []policy.Feature    `json:"features"`
 	// Trials are things that were really tried.
 	Trials []Trial `json:"trials"`
 	// Strict is whether posture deny and --strict start here.
 	Strict bool `json:"strict"`
 	// Agents are those on the person's PATH.
 	Agents []sandbox.InstalledAgent `json:"agents"`
-
-	// excepted says that Protections have an exception which --strict closes.
-	excepted bool
 }
 
 // Trial is one real operation.
@@ -66,9 +64,8 @@ func Examine(ctx context.Context, binary string) (*Findings, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := &Findings{Version: 1, Host: plan.Host, Protections: plan.Protections, Trials: tryWrites(ctx, cfg, home)}
+	findings := &Findings{Version: 1, Host: plan.Host, Protections: plan.Protections, Features: plan.Features(), Trials: tryWrites(ctx, cfg, home)}
 	findings.Agents = sandbox.InstalledAgents(os.Environ())
-	findings.excepted = !slices.Equal(plan.Protections, strict.Protections)
 	findings.Strict = strict.Refusal() == nil && !slices.ContainsFunc(findings.Trials, func(t Trial) bool { return !t.OK })
 	findings.Trials = append(findings.Trials, tryLimits(ctx, cfg))
 	return findings, nil
@@ -133,10 +130,13 @@ func (f *Findings) Print(out io.Writer) error {
 	}
 	row("seccomp", either(host.Seccomp, "yes", "no"))
 	row("write broker", either(host.Broker, "yes", "no"), host.BrokerCause)
-	row("undo", either(host.Broker, "yes", "no"), either(host.Broker, "", "there is no undo, as the journal needs the write broker"))
 	fmt.Fprintln(table, "\nProtections")
 	for _, protection := range f.Protections {
 		row(protection.Name, string(protection.State), protection.Layer, protection.Cause, protection.Remedy)
+	}
+	fmt.Fprintln(table, "\nFeatures")
+	for _, feature := range f.Features {
+		row(feature.Name, either(feature.Works, "yes", "no"), feature.Cause, feature.Remedy)
 	}
 	fmt.Fprintln(table, "\nTried")
 	for _, trial := range f.Trials {
@@ -154,11 +154,8 @@ func (f *Findings) Print(out io.Writer) error {
 }
 
 func (f *Findings) conclusion() string {
-	switch {
-	case !f.Strict:
+	if !f.Strict {
 		return "Not every protection is enforced on this host, so posture deny and --strict refuse to start."
-	case f.excepted:
-		return "With --strict, every protection is enforced on this host. Other runs have the exception above."
 	}
 	return "Every protection is enforced on this host."
 }
