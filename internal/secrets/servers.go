@@ -55,7 +55,7 @@ func parse(name string, data []byte) (settings tree.Map, err error) {
 		settings = tree.Map{}
 		return settings, toml.Unmarshal(data, &settings)
 	}
-	if data, err = hujson.Standardize(data); err != nil {
+	if data, err = hujson.Standardize(append(data, '\n')); err != nil {
 		return nil, err
 	}
 	return tree.ParseJSON(data)
