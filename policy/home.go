@@ -23,6 +23,17 @@ func (p *Plan) Inside() *Plan {
 	return &inside
 }
 
+// Outside is the reverse of Inside.
+func (p *Plan) Outside() *Plan {
+	if p == nil {
+		return nil
+	}
+	host, m := *p, *p.match()
+	m.own = nil
+	host.matcher, host.Outer = &m, p.Outer.Outside()
+	return &host
+}
+
 // OwnNames lists the host's paths at which the sandbox has a folder of its own.
 func (f *Facts) OwnNames() []string {
 	switch {

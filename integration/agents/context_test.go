@@ -41,6 +41,8 @@ func TestClaudeKeepsItsInstructionsMemoryAndPlugins(t *testing.T) {
 		} {
 			s.Write(file, content)
 		}
+		// Claude follows an import out of the project only once the person has said so, inside or outside.
+		s.Write("~/.claude.json", fmt.Sprintf(`{"projects": {%q: {"hasClaudeMdExternalIncludesApproved": true}}}`, s.Project))
 		s.Policy(`posture = "allow"`)
 		acts := []act{shell("./peek", "!NOT-FOR")}
 		s.serveAsProvider(model.Script{model.Main: steps(acts), "AGAIN": {}})

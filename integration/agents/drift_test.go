@@ -37,7 +37,7 @@ func expectedDifferences(s *session) []difference {
 		difference{`\+ body.input.internal_chat_message_metadata_passthrough.\S*(: \S*developer_instructions|from_additional_requirements)`, "labels the summary of the policy"},
 		difference{`- request (POST ab.chatgpt.com|GET (api.github.com|github.com|raw.githubusercontent.com))/`, "news, updates and analytics stay off"})
 	if !s.Namespaces() {
-		list = append(list, difference{`NOTHING`, "only managed requirements keep web search from going live, so it is off"})
+		list = append(list, difference{`- tool exec.description:`, "only managed requirements keep web search from going live, so it is off"})
 	}
 	return list
 }
@@ -106,6 +106,9 @@ func (s *session) converse(interactive bool, paddock ...string) record {
 	}
 	s.Write("~/."+s.agent+"/"+pick(s, "CLAUDE.md", "AGENTS.md"), "MY-INSTRUCTIONS\n")
 	s.Write("~/."+s.agent+"/skills/mine/SKILL.md", "---\nname: mine\ndescription: MY-SKILL\n---\nHelp.\n")
+	if s.agent == "claude" { //EXP
+		s.Write("~/.claude/settings.json", `{"hooks":{"PreToolUse":[{"matcher":"*","hooks":[{"type":"command","command":"true"}]}]}}`) //EXP
+	} //EXP
 	// Claude words its prompt by the mode, which the posture chooses, and by whether anything is appended to it.
 	command := slices.Concat(paddock, pick(s, []string{"claude", "--permission-mode", "acceptEdits", "--append-system-prompt", "MY-FLAG"}, []string{"codex"}))
 	r, said := record{}, ""

@@ -58,12 +58,12 @@ func TestGitConvertsLineEnds(t *testing.T) {
 func TestGitStopsAtAConflictAsAnywhere(t *testing.T) {
 	rig.Modes(t, func(_ *testing.T, w *rig.World) {
 		person(w, twoBranches+`sed -i s/1.0.0/9.0.0/ package.json; git commit -qam nine`)
-		wait := w.Start(w.ShCommand(prelude + `if git merge next; then exit 1; fi; git status --short; git merge --abort; clean
-			git merge next || refused "sed -i s/9.0.0/9.3.0/ package.json"; touch .git/proposed
+		run(w, `if git merge next; then exit 1; fi; git status --short; git merge --abort; clean`).Prints("UU package.json").Says("both sides have changed it")
+		wait := w.Start(w.ShCommand(prelude + `git merge next || refused "sed -i s/9.0.0/9.3.0/ package.json"; touch .git/proposed
 			until grep -q 9.3.0 package.json; do sleep 0.05; done; git commit -qam merged; clean`))
 		w.AwaitFile(".git/proposed")
 		apply(w, "package.json")
-		wait().OK().Prints("UU package.json").Says("both sides have changed it")
+		wait().OK()
 	})
 }
 

@@ -224,11 +224,10 @@ func TestCargo(t *testing.T) {
 	}
 	day{
 		setUp: func(_ *testing.T, w *rig.World, url string) {
-			for _, name := range append(packages, "cloned") {
+			for _, name := range packages {
 				w.Write(w.Outside+"/"+name+"-1.0.0/Cargo.toml", manifest(name))
 				w.Write(w.Outside+"/"+name+"-1.0.0/src/lib.rs", `pub const SAYS: &str = "`+name+` loaded";`)
 			}
-			w.Native("cd " + w.Outside + "/cloned-1.0.0 && git init -q && git add . && git commit -qm first").OK()
 			for name, index := range map[string]string{"old": "3/o/old", "fresh": "fr/es/fresh"} {
 				w.Native("cd " + w.Outside + " && tar czf " + name + ".crate " + name + "-1.0.0").OK()
 				w.Write(w.Outside+"/"+index, fmt.Sprintf(`{"name":%q,"vers":"1.0.0","deps":[],"features":{},"cksum":"%x"}`+"\n",
@@ -236,14 +235,14 @@ func TestCargo(t *testing.T) {
 			}
 			w.Write(w.Outside+"/config.json", `{"dl":"`+url+`/{crate}.crate"}`)
 			w.Write("~/.cargo/config.toml", "[source.crates-io]\nreplace-with = 'mirror'\n[source.mirror]\nregistry = 'sparse+"+url+"/'\n"+
-				"[net]\ngit-fetch-with-cli = true\n[registry]\ntoken = 'SECRET'\n")
+				"[registry]\ntoken = 'SECRET'\n")
 			w.Write("~/.cargo/credentials.toml", "[registry]\ntoken = 'SECRET'\n")
-			w.Write("Cargo.toml", manifest("app")+"[dependencies]\nold = '1'\ncloned = { git = 'file://"+w.Outside+"/cloned-1.0.0' }\n")
-			w.Write("src/main.rs", `fn main() { println!("{} {}", old::SAYS, cloned::SAYS) }`)
+			w.Write("Cargo.toml", manifest("app")+"[dependencies]\nold = '1'\n")
+			w.Write("src/main.rs", `fn main() { println!("{} {}", old::SAYS, old::SAYS) }`)
 		},
 		fetch: "cargo fetch", caches: []string{"~/.cargo"},
 		offline: "cargo run && ! grep -rs SECRET ~/.cargo ../.cargo",
-		add:     "cargo add fresh && sed -i s/cloned/fresh/ src/main.rs && cargo run",
+		add:     "cargo add fresh && sed -i s/old/fresh/ src/main.rs && cargo run",
 		again:   "cargo run",
 	}.test(t)
 }

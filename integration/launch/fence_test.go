@@ -89,10 +89,6 @@ func TestPaddocksOwnFoldersStayClosedUnderAWideGrant(t *testing.T) {
 	rig.Modes(t, func(t *testing.T, w *rig.World) {
 		w.Write("~/notes/a", "visible")
 		w.Policy(`write.allow = ["~"] # private-marker`)
-		if !w.Namespaces() {
-			w.Sh("echo ran").Exits(125).Says("cannot be enforced").Hides("ran\n")
-			return
-		}
 		w.Sh("cat ~/notes/a; cat " + w.Path("~/.config/paddock/policy.toml") + "; echo x >> " + w.Path("~/.config/paddock/policy.toml")).
 			Prints("visible").Hides("private-marker")
 		if strings.HasSuffix(w.Read("~/.config/paddock/policy.toml"), "x\n") {

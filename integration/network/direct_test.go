@@ -77,6 +77,6 @@ func TestOnlyAHostPortThatIsInUseIsARefusal(t *testing.T) {
 		l.Close()
 		w.Sh(talk+fmt.Sprintf("talk 127.0.0.1:%d; curl -s 127.0.0.1:%[1]d; echo $?", unused)).Prints("Connection refused", "7").Hides("denied")
 		w.Sh(talk+fmt.Sprintf("talk 127.0.0.1:%d; curl -s 127.0.0.1:%[1]d; echo $?", used)).Prints("Connection refused", "7").
-			Says(fmt.Sprintf(`network.allow = ["127.0.0.1:%d"] (2 times)`, used))
+			Says(fmt.Sprintf(`network.allow = ["127.0.0.1:%d"]`, used), "(2 times)")
 	})
 }

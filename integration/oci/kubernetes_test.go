@@ -185,6 +185,7 @@ func testKubernetesExample(t *testing.T, major release) {
 	n := newNode(w, major)
 
 	confined := n.runPod(class.Handler, example.Spec.Template.Metadata.Annotations)
+	rig.Await(t, "the pause container to leave the runtime", func() bool { return confined.pauseCommand() != "paddock-oci\x00init\x00" })
 	if got := confined.pauseCommand(); got != "sleep\x00600\x00" {
 		t.Fatalf("the pause container runs %q, not its image's command", got)
 	}

@@ -278,7 +278,7 @@ func TestExecSharesTheSandboxButNotPaddock(t *testing.T) {
 	// Every process that is not the sandbox's is paddock's: the first, its init, and this exec's stand-in.
 	result := w.Run(d.exec(l, false, sh(`for p in /proc/[0-9]*; do p=${p#/proc/}; kind=paddock
 		case $p in $$|$(cat main.pid)) kind=sandbox;; esac
-		kill -0 $p 2>/dev/null && echo "signalled $kind"; cat /proc/$p/environ >/dev/null 2>&1 && echo "inspected $kind"; echo "tried $kind"; done`)...))
+		kill -CONT $p 2>/dev/null && echo "signalled $kind"; cat /proc/$p/environ >/dev/null 2>&1 && echo "inspected $kind"; echo "tried $kind"; done`)...))
 	result.OK().Prints("tried paddock", "inspected sandbox").Hides("signalled paddock", "inspected paddock")
 	if strings.Count(result.Stdout, "signalled sandbox") != 2 {
 		t.Fatalf("an exec cannot signal the main command: %v", result)

@@ -85,7 +85,7 @@ func TestWhy(t *testing.T) {
 	w.Paddock("why", "run", "--", "git", "push", "--force").Exits(1).Prints("paddock.toml:4")
 	w.Paddock("why", "run", "ls && env A=b git -C . push").Exits(1).Prints("paddock.toml:4")
 	w.Paddock("why", "run", "echo $(touch ran)").OK()
-	w.Paddock("why", "fly", "a").Exits(125).Says("read, write, delete, net or run")
+	w.Paddock("why", "fly", "a").Exits(125).Says("read, write, delete, net, run or env")
 	w.Paddock("why", "write", "a", "--role", "nobody").Exits(125).Says(`no role "nobody"`)
 	if w.Exists("ran") {
 		t.Error("why ran a command")

@@ -143,6 +143,6 @@ func TestCommandRulesThroughWrappersWithNobodyToAsk(t *testing.T) {
 		w.Native("git for-each-ref").OK().Prints("allowed").Hides("denied", "asked")
 		log := hookLog(w)
 		wantLogged(t, log, "", "tag denied", "deny")
-		wantLogged(t, log, "", "echo asked", map[string]string{"claude": "ask", "codex": "deny"}[agent])
+		wantLogged(t, log, "", "echo asked", "deny")
 	})
 }

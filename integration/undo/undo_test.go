@@ -247,7 +247,7 @@ func TestAFileTooLargeToCopyIsNamed(t *testing.T) {
 func TestWithoutABrokerThereIsNoUndo(t *testing.T) {
 	w := rig.New(t, rig.Without(rig.Listener))
 	w.Sh("echo x > file").OK().Says("there is no undo on this host")
-	w.Paddock("doctor").Prints("undo", "needs the write broker")
+	w.Paddock("doctor").Prints("there is no undo: there is no broker")
 	w.Paddock("undo").Exits(125).Says("no write broker")
 	rig.New(t).Sh("true").OK().Hides("no undo")
 }

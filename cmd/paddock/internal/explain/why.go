@@ -79,6 +79,9 @@ func whyPath(plan *policy.Plan, class policy.Class, name string) (string, policy
 	}
 	// A delete removes a link itself; the others act on its target.
 	path := realPath(name, class != policy.Delete)
+	if class == policy.Read && !exists(path) {
+		plan = plan.Outside() // the private HOME has no such file, so the host's is meant
+	}
 	d := plan.Check(class, path)
 	switch path {
 	case "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty":

@@ -42,7 +42,11 @@ func (a *aliases) deniedName(n *node, closed func(path string) *refusal) string 
 		return name
 	}
 	found := a.walk(closed)
-	name := cmp.Or(found.denied[inodeOf(&n.stat)], found.closed)
+	name := found.denied[inodeOf(&n.stat)]
+	// One closed folder must not put the system's libraries in doubt.
+	if own := n.stat.Uid != 0 && int(n.stat.Uid) == unix.Geteuid(); own || abspath.WithinAny(a.roots(), n.path) || a.class == policy.Write {
+		name = cmp.Or(name, found.closed)
+	}
 	if name == "" {
 		a.clear(inodeOf(&n.stat), n.stat.Nlink)
 	}

@@ -25,6 +25,8 @@ func inodeOf(st *unix.Statx_t) inode { return inode{unix.Mkdev(st.Dev_major, st.
 type Names struct {
 	mutex  sync.Mutex
 	inside map[inode]uint32
+	// leaving holds the files that are about to lose a name, which counts as gone until the change has failed.
+	leaving map[*broker.Change]inode
 	// counted says that the grants have been walked, which waits until a file with unknown names is about to change.
 	counted bool
 }
@@ -38,37 +40,51 @@ func (n *Names) Before(c *broker.Change, plan *policy.Plan, journal Journal) err
 		}
 		return separate(c, journal)
 	case broker.Remove, broker.Rename:
-		n.forget(c.Entry)
+		n.expectLoss(c)
 	}
 	return nil
 }
 
-// After counts a name that the sandbox has added.
-func (n *Names) After(c *broker.Change) {
-	if c.Op != broker.Link || c.From == nil || c.From.Private() || c.Entry.Private() {
+// expectLoss notes the name that a change takes away, if its file has others.
+func (n *Names) expectLoss(c *broker.Change) {
+	_, st, err := c.Entry.File()
+	if err != nil || st.Mode&unix.S_IFMT != unix.S_IFREG || st.Nlink <= 1 {
 		return
 	}
-	// The description is from before the link.
-	if _, st, err := c.From.File(); err == nil {
-		n.mutex.Lock()
-		defer n.mutex.Unlock()
-		if n.inside == nil {
-			n.inside = map[inode]uint32{}
+	if c.Op == broker.Rename {
+		// Between two names of one file, a rename does nothing.
+		if _, from, err := c.From.File(); err == nil && inodeOf(from) == inodeOf(st) {
+			return
 		}
-		n.inside[inodeOf(st)] = min(max(n.inside[inodeOf(st)], 1), st.Nlink) + 1
 	}
-}
-
-func (n *Names) forget(e *broker.Entry) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if len(n.inside) == 0 {
-		return
+	if n.leaving == nil {
+		n.leaving = map[*broker.Change]inode{}
 	}
-	if _, st, err := e.File(); err == nil && n.inside[inodeOf(st)] > 2 {
-		n.inside[inodeOf(st)]--
-	} else if err == nil {
-		delete(n.inside, inodeOf(st))
+	n.leaving[c] = inodeOf(st)
+}
+
+// After counts a name that the sandbox has added or taken away. It follows each Before that returned nil.
+func (n *Names) After(c *broker.Change, failure error) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	lost, leaving := n.leaving[c]
+	delete(n.leaving, c)
+	switch {
+	case failure != nil:
+	case leaving && n.inside[lost] > 2:
+		n.inside[lost]--
+	case leaving:
+		delete(n.inside, lost)
+	case c.Op == broker.Link && c.From != nil && !c.From.Private() && !c.Entry.Private():
+		// The description is from before the link.
+		if _, st, err := c.From.File(); err == nil {
+			if n.inside == nil {
+				n.inside = map[inode]uint32{}
+			}
+			n.inside[inodeOf(st)] = min(max(n.inside[inodeOf(st)], 1), st.Nlink) + 1
+		}
 	}
 }
 
@@ -82,7 +98,13 @@ func (n *Names) isShared(e *broker.Entry, plan *policy.Plan) bool {
 	if st.Nlink > n.inside[inodeOf(st)] && !n.counted {
 		n.inside, n.counted = count(plan), true
 	}
-	return st.Nlink > n.inside[inodeOf(st)]
+	names := st.Nlink
+	for _, lost := range n.leaving {
+		if lost == inodeOf(st) {
+			names++
+		}
+	}
+	return names > n.inside[inodeOf(st)]
 }
 
 func count(plan *policy.Plan) map[inode]uint32 {

@@ -21,14 +21,16 @@ func (o *observer) Before(c *broker.Change) error {
 		return err
 	}
 	// Last, because nothing may fail the change between this and After.
-	return o.recorder().Before(c)
+	err := o.recorder().Before(c)
+	if err != nil {
+		o.names.After(c, err)
+	}
+	return err
 }
 
 func (o *observer) After(c *broker.Change, err error) {
 	o.recorder().After(c, err)
-	if err == nil {
-		o.names.After(c)
-	}
+	o.names.After(c, err)
 }
 
 func (o *observer) Refused(r broker.Refusal) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/environ"
 	"github.com/paddock-sandbox/paddock/internal/printable"
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/inside/cgroup"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
@@ -63,9 +64,15 @@ func (s *supervisor) spawn(id int, request *wire.Spawn, stdio []*os.File) (pid i
 	return pid, master, err
 }
 
+// isLeftOver reports whether a hidden project's path leads to the mount point that an earlier run left in the private HOME.
+func (s *supervisor) isLeftOver(dir string) bool {
+	plan := s.plan.Load()
+	return plan != nil && plan.HomeInPlace && dir == plan.Project && !plan.Outside().ReadableBelow(dir) && !plan.Outside().Check(policy.Read, dir).Permits()
+}
+
 // forkExec runs on the confined thread, so it finds only what the command may run.
 func (s *supervisor) forkExec(request *wire.Spawn, attributes *syscall.ProcAttr) (int, error) {
-	if err := unix.Access(request.Dir, unix.X_OK); errors.Is(err, unix.ENOENT) {
+	if err := unix.Access(request.Dir, unix.X_OK); errors.Is(err, unix.ENOENT) || s.isLeftOver(request.Dir) {
 		return 0, fmt.Errorf("cannot start in %s: it is hidden inside.\n  `paddock why read .` names the rule; allow reading there, or start in another folder", printable.Text(request.Dir))
 	} else if err != nil {
 		return 0, fmt.Errorf("cannot enter %s: %w.\n  A sandbox has no capabilities, even as root: run paddock as the folder's owner", printable.Text(request.Dir), err)

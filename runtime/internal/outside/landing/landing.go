@@ -30,8 +30,17 @@ type Config struct {
 	Proposals proposal.Store
 	// Env is the host's, for finding git.
 	Env []string
-	// Proposed hears of each proposal. If mayWait, it can hold the call, and then reports whether the person applied it.
-	Proposed func(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool)
+	// Proposed hears of each proposal, and reports whether the person applied it while the call was held.
+	Proposed func(context.Context, Offer) (applied bool)
+}
+
+// Offer is a write that has become a proposal.
+type Offer struct {
+	proposal.Proposal
+	// Program wrote it. Cause says what in the content a rule objects to, if one does.
+	Program, Cause string
+	// MayWait says that the writer can be held for an answer.
+	MayWait bool
 }
 
 // Judge answers for one run. It is safe for concurrent use.
@@ -104,7 +113,7 @@ func (j *Judge) Answer(ctx context.Context, program string, changes *wire.Change
 		answer.Remedy = joinClauses(answer.Remedy, "no proposal was made: "+printable.Text(err.Error()))
 		return answer
 	}
-	if j.Proposed(ctx, p, program, changes.Manner == wire.Waiting) {
+	if j.Proposed(ctx, Offer{Proposal: p, Program: program, Cause: answer.Remedy, MayWait: changes.Manner == wire.Waiting}) {
 		// The broker finds the path changed, and so asks again.
 		return wire.Answer{Permitted: true}
 	}

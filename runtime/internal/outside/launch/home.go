@@ -64,7 +64,7 @@ func (r *Run) furnishHome(context.Context) error {
 			Place: state.Place{Host: d.Layout.Home.Host, Inside: d.HomeVariable()}, Caches: d.Caches(),
 			Covered: func(name string) bool {
 				path := filepath.Join(plan.Home, name)
-				return plan.HomeInPlace && plan.Check(policy.Read, path).Permits()
+				return plan.HomeInPlace && plan.Check(policy.Read, path).Permits() && !plan.InPrivate(path)
 			},
 		})
 		if err != nil {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/internal/printable"
-	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
 )
 
@@ -18,7 +17,6 @@ type hooks struct {
 	prepare   []func() error
 	events    []func(*wire.Events)
 	requests  []requestHandler
-	proposed  []proposalHandler
 	end       []func(*Outcome)
 	release   []func() error
 	lastLines []func(*Outcome) string
@@ -45,10 +43,6 @@ func (r *Run) answerRequest(ctx context.Context, request *wire.Request, files []
 	}
 	return wire.Answer{}
 }
-
-// proposalHandler hears of a refused write that has become a proposal. If mayWait, it can hold the
-// writer, and then reports whether the person applied it.
-type proposalHandler func(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool)
 
 // onEnd adds work for when every process has ended. It runs before the clean-up, in the order added.
 func (r *Run) onEnd(finish func(*Outcome)) { r.hooks.end = append(r.hooks.end, finish) }

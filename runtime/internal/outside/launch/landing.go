@@ -14,12 +14,7 @@ import (
 func (r *Run) judgeContent(theirs *versions.Store) {
 	judge := landing.New(landing.Config{
 		Plan: r.Plan, Versions: theirs, Proposals: proposal.Open(r.draft.Site.Project.Proposals()).For(r.Name()), Env: r.draft.Site.Env,
-		Proposed: func(ctx context.Context, p proposal.Proposal, program string, mayWait bool) (applied bool) {
-			for _, tell := range r.hooks.proposed {
-				applied = tell(ctx, p, program, mayWait) || applied
-			}
-			return applied
-		},
+		Proposed: r.askForProposal,
 	})
 	r.onRequest(func(ctx context.Context, request *wire.Request, _ []*os.File) (wire.Answer, bool) {
 		if request.Changes == nil || len(request.Changes.List) == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/control"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/landing"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/live"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/proposal"
 )
@@ -32,7 +33,7 @@ func (r *Run) servePropose(w http.ResponseWriter, request *http.Request) {
 		control.Fail(w, http.StatusBadRequest, err)
 		return
 	}
-	r.askForProposal(request.Context(), p, "paddock propose", false)
+	r.askForProposal(request.Context(), landing.Offer{Proposal: p, Program: "paddock propose"})
 	control.Answer(w, p.ID)
 }
 

@@ -60,7 +60,6 @@ func (r *Run) openQuestions(context.Context) error {
 	})
 	r.onRelease(notifier.Close)
 	r.onEvents(r.askForPaths)
-	r.hooks.proposed = append(r.hooks.proposed, r.askForProposal)
 	r.onEnd(func(outcome *Outcome) {
 		r.asking.answering.Lock()
 		defer r.asking.answering.Unlock()

@@ -11,7 +11,7 @@ func registryTokens(d *draft.Draft) (credentials []egress.Credential, env []stri
 	if len(allowed) == 0 {
 		return nil, nil
 	}
-	for _, token := range d.Site.RegistryTokens(allowed) {
+	for _, token := range d.Site.RegistryTokens(d.Plan.RulesOfEveryRole(), allowed) {
 		credentials = append(credentials, egress.Credential{Name: "the token for " + token.URL, URL: token.URL, Secret: egress.Fixed(token.Authorization)})
 		env = append(env, token.Inside...)
 	}
