@@ -28,6 +28,7 @@ func expectedDifferences(s *session) []difference {
 	if s.agent == "claude" {
 		return append(list,
 			difference{`. setting.messaging_socket_path:|. body.messages.content: - Scratchpad directory`, "these are in the sandbox's temp folder"},
+			difference{`. tool Artifact\.|. body.system.text: To make a small change to (a page|an artifact)`, "under any PreToolUse hook, Claude changes a page with Edit, which the hook sees"},
 			difference{`- request GET (downloads.claude.ai|raw.githubusercontent.com)/|- request POST \S*datadoghq.com/`, "news, updates and analytics stay off"})
 	}
 	list = append(list,
@@ -106,9 +107,6 @@ func (s *session) converse(interactive bool, paddock ...string) record {
 	}
 	s.Write("~/."+s.agent+"/"+pick(s, "CLAUDE.md", "AGENTS.md"), "MY-INSTRUCTIONS\n")
 	s.Write("~/."+s.agent+"/skills/mine/SKILL.md", "---\nname: mine\ndescription: MY-SKILL\n---\nHelp.\n")
-	if s.agent == "claude" { //EXP
-		s.Write("~/.claude/settings.json", `{"hooks":{"PreToolUse":[{"matcher":"*","hooks":[{"type":"command","command":"true"}]}]}}`) //EXP
-	} //EXP
 	// Claude words its prompt by the mode, which the posture chooses, and by whether anything is appended to it.
 	command := slices.Concat(paddock, pick(s, []string{"claude", "--permission-mode", "acceptEdits", "--append-system-prompt", "MY-FLAG"}, []string{"codex"}))
 	r, said := record{}, ""

@@ -21,7 +21,7 @@ func worksWithNoProjection(s *session, tool, config string, command ...string) {
 	acts := []act{run("./put notes.txt", "wrote notes.txt"), run("./put lefthook.yml "+config, "finished", "!wrote"), run("./search "+s.Dir, "leaks=0")}
 	s.serveAsProvider(model.Script{model.Main: steps(acts)})
 
-	s.Paddock(append([]string{"run", "--", s.agent}, command...)...).OK().Prints(model.Done).Says("lefthook.yml", "protected", "denied 2 things")
+	s.Paddock(append([]string{"run", "--", s.agent}, command...)...).OK().Prints(model.Done).Says("lefthook.yml", "protected", "2 questions are waiting")
 
 	s.played(model.Main, acts)
 	s.holds("the model's key", credential(s.request(model.Main)), model.Key)
@@ -49,5 +49,17 @@ func TestOpenCodeStartsWithNoPolicy(t *testing.T) {
 		s.Write("~/.config/opencode/AGENTS.md", "MY-INSTRUCTIONS\n")
 		s.Write("~/.config/opencode/opencode.jsonc", `{"model": "anthropic/claude-sonnet-4-5", /* mine */}`)
 		worksWithNoProjection(s, "bash", "opencode.json", "run", "go")
+		s.holds("the request", s.request(model.Main).Body, "claude-sonnet-4-5")
+	})
+}
+
+func TestAnAgentsUsualFolderHasItsSettingsInEveryRun(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		w.Write("~/.claude/CLAUDE.md", "MY-INSTRUCTIONS\n")
+		w.Write("~/.claude/settings.json", `{"theme": "MY-THEME"}`)
+		w.Write("claude", "#!/bin/sh\ncat ~/.claude/CLAUDE.md ~/.claude/settings.json; ls -a ~ ~/.claude/\n")
+		for range 3 {
+			w.Paddock("run", "./claude").OK().Prints("MY-INSTRUCTIONS", "MY-THEME").Hides(".old-")
+		}
 	})
 }

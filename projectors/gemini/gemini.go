@@ -78,6 +78,8 @@ func shareTrust(s *plain.Session) {
 	inside, _ := tree.ParseJSON(s.ReadState(trustFile))
 	inside = tree.Clone(inside)
 	maps.Copy(inside, host)
+	// It saves this by a rename, which would replace a link in HOME.
+	s.Setenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH", path.Join(s.Inside, trustFile))
 	s.Files[trustFile] = tree.FormatJSON(inside)
 }
 

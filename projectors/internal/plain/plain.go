@@ -46,7 +46,7 @@ func New(l spec.Launch, name string, wants spec.Needs) *Session {
 func (s *Session) ReadJSON(file string) (tree.Map, error) {
 	data, err := s.Read(file)
 	if err == nil && len(strings.TrimSpace(string(data))) > 0 {
-		data, err = hujson.Standardize(data)
+		data, err = hujson.Standardize(append(data, '\n')) // a last comment needs its line end
 	}
 	var parsed tree.Map
 	if err == nil {

@@ -56,6 +56,14 @@ func (f folder) put(name string, data []byte) error {
 	if data == nil {
 		return f.remove(name)
 	}
+	if err := f.makeWay(name); err != nil {
+		return err
+	}
+	return f.write(name, data)
+}
+
+// makeWay makes real folders of all that lead to a name.
+func (f folder) makeWay(name string) error {
 	for i, c := range name {
 		if c != '/' {
 			continue
@@ -64,7 +72,7 @@ func (f folder) put(name string, data []byte) error {
 			return err
 		}
 	}
-	return f.write(name, data)
+	return nil
 }
 
 func (f folder) link(name, target string) error {

@@ -111,7 +111,7 @@ func (s *Setup) fill(dir folder, files map[string][]byte) error {
 	if err := n.bringConversations(dir); err != nil {
 		return fmt.Errorf("bringing in the conversation to resume: %w", err)
 	}
-	return nil
+	return n.settings.linkHome(dir, s.request.Plan)
 }
 
 func (s *Setup) writeProjection(projection *spec.Projection) error {

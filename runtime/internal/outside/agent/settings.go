@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"crypto/rand"
-	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -217,24 +215,5 @@ func (s *settings) install(dir folder) error {
 			return err
 		}
 	}
-	return s.linkHome()
-}
-
-// linkHome sets aside, and does not remove, whatever else has one of the names.
-func (s *settings) linkHome() error {
-	home, err := openFolder(s.launch.Layout.Home.Host)
-	if err != nil {
-		return err
-	}
-	defer home.Close()
-	for name, target := range s.inHome {
-		if parent := filepath.Dir(name); parent != "." {
-			err = errors.Join(err, home.makeDir(parent))
-		}
-		if info, statErr := home.Lstat(name); statErr == nil && info.Mode().Type() != fs.ModeSymlink {
-			_ = home.Rename(name, name+".old-"+rand.Text()[:8])
-		}
-		err = errors.Join(err, home.link(name, target))
-	}
-	return err
+	return nil
 }

@@ -89,8 +89,12 @@ func (s Store) Offer(roots []string, path string, content []byte) (Proposal, err
 			return Proposal{}, err
 		}
 		for _, p := range pending {
-			if p.Path == relative && string(p.Root) == root && p.Run == s.run && bytes.Equal(p.Content, content) && p.checkUnchanged(p.current()) == nil {
-				return p, nil
+			if p.Path == relative && string(p.Root) == root && bytes.Equal(p.Content, content) && p.checkUnchanged(p.current()) == nil {
+				if p.Run == s.run {
+					return p, nil
+				}
+				p.Run = s.run // applying it is part of the latest run that asked
+				return p, s.put(p)
 			}
 		}
 		return s.add(root, relative, bytes.NewReader(content))
@@ -177,14 +181,15 @@ func (s Store) put(p Proposal) error {
 	if replaced < 0 && len(pending) >= MaxPending {
 		return fmt.Errorf("%d proposals are waiting, which is the limit; the person must apply or drop some (`paddock proposals list`)", MaxPending)
 	}
-	if slices.ContainsFunc(pending, func(old Proposal) bool { return old.ID == p.ID }) {
+	renewed := replaced >= 0 && pending[replaced].ID == p.ID && pending[replaced].Created.Equal(p.Created)
+	if !renewed && slices.ContainsFunc(pending, func(old Proposal) bool { return old.ID == p.ID }) {
 		return errors.New("the proposal's random id is taken; propose it again")
 	}
 	data, err := json.Marshal(p)
 	if err == nil {
 		err = state.WriteFile(s.file(p.ID), data, 0o600)
 	}
-	if err == nil && replaced >= 0 {
+	if err == nil && replaced >= 0 && !renewed {
 		err = os.Remove(s.file(pending[replaced].ID))
 	}
 	return err

@@ -79,6 +79,7 @@ func (w *Writer) watch(e Entry) *folder {
 	w.makeRoom()
 	id, _ := e.folderID()
 	if f := t.folders[id]; f != nil {
+		w.drain() // someone else's earlier use of the name must not be taken for this file's
 		return f
 	}
 	if t.folders == nil {
