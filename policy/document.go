@@ -35,7 +35,7 @@ type section struct {
 	posture           Action
 	rules, exceptions []Rule
 	git               gitSection
-	approve           []string
+	approve, caches   []string
 	allowLists        map[Class]int // how many entries each allow list that was written has
 	env               Env
 	limits            Limits

@@ -17,7 +17,7 @@ import (
 var (
 	fileKeys    = []string{"version", "orchestrator"}
 	sectionKeys = []string{
-		"posture", "protect", "approve",
+		"posture", "protect", "approve", "caches",
 		"read.allow", "read.ask", "read.deny",
 		"write.allow", "write.ask", "write.deny",
 		"delete.allow", "delete.ask", "delete.deny",
@@ -133,6 +133,8 @@ func (p *parser) set(s *section, role, key, name string, v flattoml.Value) (err 
 		err = p.rules(s, Rule{Class: Protect, Action: Deny, Role: role}, v)
 	case "approve":
 		err = each(p, v, &s.approve, approvalValue)
+	case "caches":
+		err = each(p, v, &s.caches, cacheValue)
 	case "git.fetch", "git.push":
 		err = p.setGit(&s.git, role, key, v)
 	case "network.publish":

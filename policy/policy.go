@@ -135,6 +135,7 @@ type Policy struct {
 	Exceptions   []Rule     `json:"exceptions,omitempty"` // the "!" entries, without the "!"
 	Closed       []Class    `json:"closed,omitempty"`     // classes with an explicitly empty allow list
 	Approve      []string   `json:"approve,omitempty"`    // the kinds of change to protected files that need no proposal
+	OwnCaches    []string   `json:"own_caches,omitempty"` // the key caches; Facts.Caches has those that are shown
 	Unprotect    []string   `json:"unprotect,omitempty"`
 	Env          Env        `json:"env,omitzero"`
 	Limits       Limits     `json:"limits,omitzero"`

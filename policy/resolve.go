@@ -133,6 +133,7 @@ func (p *Policy) apply(s *section, layer int) {
 		}
 	}
 	p.Approve = union(p.Approve, s.approve)
+	p.OwnCaches = union(p.OwnCaches, s.caches)
 	p.Git.apply(s.git)
 	p.Env.Pass = union(p.Env.Pass, s.env.Pass)
 	if p.Env.Set == nil && s.env.Set != nil {

@@ -59,6 +59,14 @@ func fileValue(v flattoml.Value) (string, error) {
 	return path.Clean(text), nil
 }
 
+func cacheValue(v flattoml.Value) (string, error) {
+	path, err := fileValue(v)
+	if err == nil && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "~/") {
+		return "", fmt.Errorf(`%q is not a cache of the host's; name its folder from HOME or the root, such as "~/.cache/zig"`, path)
+	}
+	return path, err
+}
+
 func checkVariable(name string) error {
 	if name == "" || '0' <= name[0] && name[0] <= '9' || strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) }) {
 		return fmt.Errorf("%q cannot name a variable; use letters, digits and _", name)

@@ -206,6 +206,11 @@ func (c *comparison) settings() {
 			c.setting("approve", tomlString(kind))
 		}
 	}
+	for _, path := range upper.OwnCaches {
+		if !slices.Contains(lower.OwnCaches, path) {
+			c.setting("caches", tomlString(path))
+		}
+	}
 	for _, name := range upper.Env.Pass {
 		if !lower.Env.Passes(name) {
 			c.setting("env.pass", tomlString(name))

@@ -112,3 +112,22 @@ func TestAReadDenyHoldsInACache(t *testing.T) {
 		w.Sh(script).OK().Prints("SECRET")
 	})
 }
+
+func TestAPolicyAddsACacheOfItsOwn(t *testing.T) {
+	rig.Modes(t, func(t *testing.T, w *rig.World) {
+		w.Write("~/.cache/zig/fetched", "by the host\n")
+		unchanged := staysUnchanged(t, w, "~/.cache/zig")
+		const use = "cat ~/.cache/zig/fetched && echo inside | tee ~/.cache/zig/added >> ~/.cache/zig/fetched"
+		w.Sh(use).Exits(1).Says("No such file")
+
+		w.Write("paddock.toml", "caches = ['~/.cache/zig']")
+		w.Sh(use).Exits(125).Says("caches", "paddock trust")
+		w.Paddock("trust").OK()
+		w.Sh(use).OK().Prints("by the host")
+		w.Sh("cat ~/.cache/zig/added").OK().Prints("inside")
+		unchanged()
+
+		w.Write("paddock.toml", "caches = ['zig']")
+		w.Sh("true").Exits(125).Says("paddock.toml:1", "not a cache of the host's")
+	})
+}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/integration/internal/rig"
 	"github.com/paddock-sandbox/paddock/integration/matrix/internal/machine"
+	"github.com/paddock-sandbox/paddock/policy"
 )
 
 // farHost exists only behind the test's stand-in for a company's proxy.
@@ -69,7 +70,12 @@ func tryFeatures(t *testing.T, w world) {
 	}
 	var allowed rig.Result
 	result := interrupt(w, strings.Join(command, " "), func() { allowed = w.Paddock("allow", "read", s.Shown).OK() })
-	failed := failures(t, result.OK(), uses())
+	if w.want.States["protected config"] == policy.Unavailable {
+		result.Exits(123).Says("package.json")
+	} else {
+		result.OK()
+	}
+	failed := failures(t, result, uses())
 	works := map[string]bool{
 		"proposals":  failed["proposals"] != "" && strings.Contains(w.Paddock("proposals", "list").OK().Stdout, "package.json"),
 		"hard links": w.Read("linked") == "changed" && w.Read(w.Outside+"/store") == "stored",

@@ -33,6 +33,10 @@ func init() {
 		if err != nil {
 			return err
 		}
+		// paddock finds a tree that has lost its keeper by this limit, which a hostile one would change.
+		if err := unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: 1024, Max: 1024}); err != nil {
+			return err
+		}
 		daemon := exec.Command("sh", "-c", `trap "" TERM HUP; read line`)
 		daemon.Stdin, daemon.ExtraFiles, daemon.SysProcAttr = os.Stdin, []*os.File{alive}, &syscall.SysProcAttr{Setsid: true}
 		if err := errors.Join(unix.Flock(int(alive.Fd()), unix.LOCK_EX), daemon.Start(), alive.Close(), create("detached")); err != nil {

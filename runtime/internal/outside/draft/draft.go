@@ -116,7 +116,7 @@ func (d *Draft) hostFacts(kernel policy.Host) (policy.Facts, error) {
 	secrets := make(chan []string, 1)
 	go func() { secrets <- host.Secrets() }()
 	facts.System, d.Links = host.System(d.Site.Dirs.Home)
-	d.Tools = toolchain.Discover(d.Site.Env, d.Site.Dirs.Home, d.Site.Project.Root, d.Layout, nil)
+	d.Tools = toolchain.Discover(d.Site.Env, d.Site.Dirs.Home, d.Site.Project.Root, d.Layout, d.Loaded.Policy.OwnCaches)
 
 	var err error
 	if d.Repo, err = gitrepo.Inspect(d.Site.Project.Root, d.Site.Dirs.Home, d.Site.Env); err != nil {
