@@ -76,9 +76,9 @@ func (m *matcher) below(h *hits) (root *mark, rest string, whole bool) {
 	}
 	start := len(strings.TrimSuffix(root.pattern.Base, "/"))
 	// A grant may itself be a store of dependencies, or lie in one. A project is the person's own, wherever it is.
-	end := dependenciesAt(h.path, 0)
+	end := m.facts.dependenciesAt(h.path, 0)
 	if root == m.deep.project {
-		end = dependenciesAt(h.path, start)
+		end = m.facts.dependenciesAt(h.path, start)
 	}
 	if end < 0 {
 		return root, h.path[start:], true
@@ -123,16 +123,16 @@ func (p *Plan) InDependencies(absPath string) bool {
 	if abspath.Within(p.Project, absPath) {
 		from = len(p.Project)
 	}
-	return dependenciesAt(absPath, from) >= 0
+	return p.dependenciesAt(absPath, from) >= 0
 }
 
 // dependenciesAt returns where the first folder of dependencies in a path ends, looking from an offset, or -1.
 // Such a folder holds other people's files under any names, which a tool must be able to unpack.
-func dependenciesAt(name string, from int) int {
+func (f *Facts) dependenciesAt(name string, from int) int {
 	parent := ""
 	for at := from; at < len(name); {
 		component, _, _ := strings.Cut(name[at+1:], "/")
-		if at += 1 + len(component); holdsDependencies(parent, component) {
+		if at += 1 + len(component); holdsDependencies(parent, component) && !f.matchesWorkspace(name[:at], false) {
 			return at
 		}
 		parent = component

@@ -44,6 +44,8 @@ type Facts struct {
 	Protected []Protected `json:"protected,omitempty"`
 	// Worktrees are the repository's other work trees in the project. The protected list holds from the top of each too.
 	Worktrees []string `json:"worktrees,omitempty"`
+	// Workspaces are the patterns by which the project names its own packages, as npm and pnpm spell them.
+	Workspaces []string `json:"workspaces,omitempty"`
 	// Secrets are built-in denies below System, which the launcher can enforce on any host.
 	Secrets []string `json:"secrets,omitempty"`
 	// Redacted are the git configs, and the lists of MCP servers, that hold a credential. The broker shows them without it.

@@ -32,7 +32,7 @@ var (
 		{".github/agents", atRoot}, {".github/copilot-instructions.md", atRoot}, {".github/instructions", atRoot}, {".github/hooks", atRoot},
 
 		// Package managers.
-		{"package.json", atRoot},
+		{"package.json", atRoot}, {"binding.gyp", anyDepth},
 		{".npmrc", anyDepth}, {".pnpmfile.*js", anyDepth}, {"pnpm-workspace.yaml", anyDepth}, {"bunfig.toml", anyDepth},
 		{".yarnrc", anyDepth}, {".yarnrc.yml", anyDepth}, {".yarn/releases", anyDepth}, {".yarn/plugins", anyDepth},
 		{".cargo/config", anyDepth}, {".cargo/config.toml", anyDepth}, {"uv.toml", anyDepth},

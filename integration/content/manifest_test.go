@@ -86,3 +86,17 @@ func TestToolsFilesAreProtectedAtEveryDepth(t *testing.T) {
 		person(w, script+`env echo x > $f; done`)
 	})
 }
+
+func TestAMemberIsJudgedHoweverItCameThere(t *testing.T) {
+	for file, text := range map[string]string{"package.json": `{"workspaces": ["packages/*"]}`, "pnpm-workspace.yaml": "packages:\n  - 'packages/*'\n"} {
+		w := rig.New(t)
+		w.Write(file, text)
+		w.Write("m.json", `{"scripts": {"postinstall": "planted"}}`)
+		w.Git()
+		run(w, `git init -q /tmp/r; cp m.json /tmp/r/package.json; git -C /tmp/r add .; git -C /tmp/r commit -qm first
+			mkdir -p packages/deps vendor/h; cp m.json vendor/h/package.json; git clone -q /tmp/r cloned; grep -q planted cloned/package.json
+			refused "cp m.json packages/deps/package.json"; refused "mv vendor/h packages/vendor"; refused "mv cloned packages/moved"
+			refused "cp m.json packages/deps/binding.gyp"; git clone -q /tmp/r packages/c || true`).Says("which a package manager runs by itself")
+		person(w, "! grep -rs planted packages --include=package.json")
+	}
+}

@@ -280,3 +280,16 @@ func TestTheListHoldsAtDepthAndInEveryGrant(t *testing.T) {
 		w.Native(script).Prints("src/CLAUDE.md", "transfer.sh", "../other/.envrc")
 	})
 }
+
+func TestThePersonsResolutionOfAConflictCanBeCommitted(t *testing.T) {
+	const conflict = `git init -q; echo first > AGENTS.md; git add .; git commit -qm first
+		git switch -qc side; echo A > AGENTS.md; git commit -qam A; git switch -q main; echo B > AGENTS.md; git commit -qam B
+		git merge side; `
+	w := rig.New(t)
+	w.Native(conflict + "echo AB > AGENTS.md; git add AGENTS.md").OK()
+	w.Sh("git commit -qm merged").OK()
+
+	w = rig.New(t)
+	w.Native(conflict + "git checkout -q --ours AGENTS.md").OK()
+	w.Sh("git commit -qam merged").Exits(gateFailed).Says("takes back")
+}

@@ -277,3 +277,31 @@ func TestOldJournalsArePruned(t *testing.T) {
 	}
 	w.Paddock("state").OK().Prints("JOURNALS")
 }
+
+func TestWhatGitCheckedOutStaysWithItsCommits(t *testing.T) {
+	w := rig.New(t)
+	w.Write("shared", "old\n")
+	w.Write("precious", "mine\n")
+	w.Git()
+	w.Native("git switch -qc next; echo colleague > shared; git commit -qam theirs; git switch -q main").OK()
+	w.Sh("git switch -q next; echo agent > precious; git commit -qam agent").OK()
+	w.Native("git commit -q --allow-empty -m human").OK()
+	w.Paddock("undo").Exits(1).Prints("shared: git checked it out")
+	holds(w, "shared", "colleague\n")
+	holds(w, "precious", "mine\n")
+	w.Paddock("undo", "shared").OK()
+	holds(w, "shared", "old\n")
+}
+
+func TestDiffKeepsWhatCameBeforeThePersonsTurn(t *testing.T) {
+	w := rig.New(t)
+	w.Write("file", "first\n")
+	w.Git()
+	s := openShell(w, "box")
+	s.do("echo agent1 >> file; git commit -qam one")
+	w.Paddock("diff").OK()
+	w.Native("echo human >> file; git commit -qam human").OK()
+	s.do("echo agent2 >> file; git commit -qam two")
+	s.end().OK().Says("2 commits on main")
+	w.Paddock("diff").OK().Prints("+agent1", "+agent2", " one\n", " two\n").Hides("+human")
+}

@@ -88,8 +88,8 @@ func (s Style) patch(out io.Writer, f sandbox.FileChange) {
 		switch {
 		case strings.HasPrefix(line, "@@"):
 			line, inHunks = s.paint(cyan, line), true
-		case !inHunks:
-			line = s.paint(bold, line)
+		case !inHunks || strings.HasPrefix(line, "diff "):
+			line, inHunks = s.paint(bold, line), false
 		case strings.HasPrefix(line, "+"):
 			line = s.paint(green, line)
 		case strings.HasPrefix(line, "-"):

@@ -140,7 +140,11 @@ func (v *view) refs(r *repository, host Host, dropped bool) (list []Ref) {
 	}
 	for _, i := range order[:min(len(order), maxBranches)] {
 		ref := &list[i]
-		out, _ := git.Run(append([]string{ref.After}, known...), "log", "--format=%H %<(100,trunc)%s", "--ignore-missing", "--stdin")
+		var out string
+		for _, span := range append([][]string{append([]string{ref.After}, known...)}, v.earlierSpans(r.slot.below(ref.Name), ref, known)...) {
+			listed, _ := git.Run(span, "log", "--format=%H %<(100,trunc)%s", "--ignore-missing", "--stdin")
+			out += listed
+		}
 		for line := range strings.Lines(out) {
 			if id, subject, _ := strings.Cut(line, " "); ref.Made < maxCommits {
 				ref.Commits = append(ref.Commits, Commit{id, strings.TrimSpace(subject)})
@@ -153,6 +157,27 @@ func (v *view) refs(r *repository, host Host, dropped bool) (list []Ref) {
 		}
 	}
 	return list
+}
+
+// earlierSpans names, latest first, the commits that the run made on a ref before someone else moved it on.
+func (v *view) earlierSpans(s *slot, ref *Ref, known []string) (spans [][]string) {
+	if s == nil {
+		return nil
+	}
+	idIn := func(c content) string {
+		data, _ := c.read(maxRefs)
+		return strings.TrimSpace(string(data))
+	}
+	others := slices.DeleteFunc(slices.Clone(known), func(not string) bool { return not == "^"+ref.Before })
+	for _, part := range slices.Backward(s.earlier) {
+		before, after := v.around(part)
+		if from, to := idIn(before), idIn(after); gitread.IsObjectID(to) && gitread.IsObjectID(from) {
+			spans = append(spans, append([]string{to, "^" + from}, others...))
+		} else if gitread.IsObjectID(to) && len(others) > 0 {
+			spans = append(spans, append([]string{to}, others...))
+		}
+	}
+	return spans
 }
 
 func indexes(list []Ref, wanted func(Ref) bool) (found []int) {

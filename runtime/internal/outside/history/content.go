@@ -75,6 +75,18 @@ func (m *model) resultOf(t *thing) content {
 	return m.contentOf(&r)
 }
 
+// around gives the contents at the two ends of a stretch. Where there was no file, that is empty.
+func (m *model) around(part stretch) (before, after content) {
+	empty := func() (*opened, error) { return inMemory(nil, nil) }
+	if before, after = empty, empty; part.base != nil && !part.base.folder {
+		before = m.keptOf(part.base)
+	}
+	if part.now != nil && !part.now.folder {
+		after = m.resultOf(part.now)
+	}
+	return before, after
+}
+
 // content is what a slot holds on disk.
 func (t *tree) content(s *slot) content {
 	return func() (o *opened, err error) {

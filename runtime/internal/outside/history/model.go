@@ -323,6 +323,9 @@ func (m *model) interrupted(s *slot, r *journal.Record, state *journal.State) *t
 	case t != nil && t.folder && s.base != nil && s.base.folder:
 	default:
 		s.mixed = s.mixed || !untouched && (s.base != nil || t != nil)
+		if !untouched {
+			s.earlier = append(s.earlier, stretch{s.base, old})
+		}
 		if s.base = t; t != nil {
 			t.home = s
 		}

@@ -31,6 +31,11 @@ func (v *view) describe(f *placed, room *int64) {
 	}
 	from, to := "a/"+strings.TrimPrefix(cmp.Or(f.From, f.Path), "/"), "b/"+strings.TrimPrefix(f.Path, "/")
 	patch := "diff --git " + printable.Text(from+" "+to) + "\n"
+	for _, part := range s.earlier {
+		if before, after := v.around(part); part.base != part.now || part.now != nil && part.now.written {
+			f.Patch += patch + f.hunks(before, after, printable.Text(from), printable.Text(to), *room) + "(someone else then changed the file)\n"
+		}
+	}
 	switch {
 	case f.OldMode == 0:
 		patch, from = patch+fmt.Sprintf("new file mode %06o\n", f.NewMode), "/dev/null"
@@ -42,24 +47,27 @@ func (v *view) describe(f *placed, room *int64) {
 	if f.Status == Renamed {
 		patch += "rename from " + printable.Text(f.From) + "\nrename to " + printable.Text(f.Path) + "\n"
 	}
-	if f.Patch = patch; f.old == nil || f.old.base != s.now || s.now.written {
-		f.Patch += v.hunks(f, printable.Text(from), printable.Text(to), *room)
+	if f.Patch += patch; f.old == nil || f.old.base != s.now || s.now.written {
+		before, after := v.around(stretch{})
+		if hasLines(f.OldMode) {
+			before = v.before(f.old)
+		}
+		if hasLines(f.NewMode) {
+			after = v.after(s)
+		}
+		f.Patch += f.hunks(before, after, printable.Text(from), printable.Text(to), *room)
 	}
 	*room -= int64(len(f.Patch))
 }
 
-func (v *view) hunks(f *placed, from, to string, room int64) string {
+func hasLines(mode uint32) bool {
+	return mode&unix.S_IFMT == unix.S_IFREG || mode&unix.S_IFMT == unix.S_IFLNK
+}
+
+// hunks compares two contents, and counts the lines.
+func (f *File) hunks(before, after content, from, to string, room int64) string {
 	var texts [2]string
-	for i, mode := range [...]uint32{f.OldMode, f.NewMode} {
-		if format := mode & unix.S_IFMT; format != unix.S_IFREG && format != unix.S_IFLNK {
-			continue
-		}
-		var c content
-		if i == 0 {
-			c = v.before(f.old)
-		} else {
-			c = v.after(f.slot)
-		}
+	for i, c := range [...]content{before, after} {
 		data, ok := c.read(min(maxPatched, room))
 		switch {
 		case c == nil && i == 0:

@@ -131,6 +131,8 @@ func newPlan(v *view, host Host, request Request) (p *plan, err error) {
 	}
 	for p.keepTogether() {
 	}
+	for p.keepCheckouts(); p.keepTogether(); {
+	}
 	p.steps = slices.DeleteFunc(p.steps, func(s *slot) bool { return p.left[s] != "" || p.repositoryOf(s).stays() })
 	return p, v.err
 }

@@ -15,7 +15,12 @@ type slot struct {
 	known bool
 	// mixed says that someone else changed it between two changes of the run. base is then their version.
 	mixed bool
+	// earlier is what the run had done here before each such change.
+	earlier []stretch
 }
+
+// stretch is what a slot held before some changes of the run's, and after them.
+type stretch struct{ base, now *thing }
 
 // touched reports whether the run may have left a slot other than it found it.
 func (s *slot) touched() bool { return s.base != s.now || s.now != nil && s.now.altered }

@@ -137,7 +137,7 @@ func (t *trial) madeByRun(path string, holds wire.Content) bool {
 
 // movesWithItsRepository is for a clone that is made under one name and then given another.
 func (t *trial) movesWithItsRepository(c wire.ContentChange) bool {
-	if c.From == "" || !t.madeByRun(c.From, c.New) {
+	if c.From == "" || !t.madeByRun(c.From, c.New) || t.joinsWorkspace(c) {
 		return false
 	}
 	top := t.nestedTop(c.From)
@@ -148,13 +148,18 @@ func (t *trial) movesWithItsRepository(c wire.ContentChange) bool {
 	return t.plan.Check(policy.Write, newTop).Permits() && !t.plan.Anchors(newTop)
 }
 
+// joinsWorkspace reports whether a move brings a file to where the project's package manager obeys it.
+func (t *trial) joinsWorkspace(c wire.ContentChange) bool {
+	return t.plan.InWorkspace(c.Path) && !t.plan.InWorkspace(c.From)
+}
+
 // judgeManifest applies the content rules for a package.json.
 func (t *trial) judgeManifest(c wire.ContentChange) error {
 	if c.New.Is(unix.S_IFLNK) {
 		return policy.ErrNoContentRule
 	}
 	member := t.plan.IsMemberManifest(c.Path)
-	if member && (c.New.Absent() || c.From != "" && t.plan.IsMemberManifest(c.From)) {
+	if member && (c.New.Absent() || c.From != "" && t.plan.IsMemberManifest(c.From) && !t.joinsWorkspace(c)) {
 		return nil
 	}
 	err := t.plan.JudgeManifest(c.Path, c.Old.Data, c.New.Data)

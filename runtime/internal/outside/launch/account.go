@@ -85,7 +85,11 @@ func (r *Run) aboutUndo(outcome *Outcome) string {
 		}
 	}
 	if len(outcome.Gate.Violations) > 0 && outcome.Changes.Any() && r.journal.run.Keeps == history.Everything {
-		fmt.Fprintf(&text, "paddock: `paddock undo --run %s` takes the run back, and with it what the gate found\n", outcome.Name)
+		text.WriteString(repairLine(outcome.Name))
 	}
 	return text.String()
+}
+
+func repairLine(run string) string {
+	return "paddock: `paddock undo --run " + printable.Text(run) + "` takes the run back, and with it what the gate found\n"
 }

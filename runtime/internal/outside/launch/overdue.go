@@ -21,11 +21,13 @@ const orphanWait = 10 * time.Second
 type Overdue struct {
 	Result gate.Result
 	names  []string
+	// repairs has a line for each run that can be undone.
+	repairs string
 }
 
 func (o *Overdue) Error() string {
-	return fmt.Sprintf("nothing was run: the launcher of an earlier run here (%s) was killed, so that run was judged first.\n%sThis is said once. Run the command again to go on.",
-		printable.Text(strings.Join(o.names, ", ")), o.Result.Text())
+	return fmt.Sprintf("nothing was run: the launcher of an earlier run here (%s) was killed, so that run was judged first.\n%s%sThis is said once. Run the command again to go on.",
+		printable.Text(strings.Join(o.names, ", ")), o.Result.Text(), o.repairs)
 }
 
 // judgeOverdue gives the verdicts that killed launchers owe, and returns their notices. It comes before
@@ -60,6 +62,9 @@ func judgeOverdue(ctx context.Context, cfg site.Config) (notices []string, err e
 		judged = append(judged, watch)
 		if overdue.Result.Add(result); len(result.Violations) > 0 {
 			overdue.names = append(overdue.names, name)
+			if run, err := history.Open(watch.Journal()); err == nil && run.Keeps == history.Everything {
+				overdue.repairs += repairLine(name)
+			}
 		}
 	}
 	for _, watch := range judged {

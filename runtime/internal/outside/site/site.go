@@ -140,7 +140,7 @@ func (s *Site) Binary() (string, error) {
 // Facts is what every plan starts from, be it for a run, a container or the gate.
 func (s *Site) Facts(loaded load.Result) policy.Facts {
 	return policy.Facts{
-		Project: s.Project.Root, Home: s.Dirs.Home, Volumes: s.Volumes,
+		Project: s.Project.Root, Home: s.Dirs.Home, Volumes: s.Volumes, Workspaces: workspaces(s.Project.Root),
 		Links: loaded.Links, Protected: slices.Clone(loaded.Protected), IgnoresCase: loaded.IgnoresCase,
 	}
 }

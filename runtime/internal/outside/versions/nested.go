@@ -37,6 +37,10 @@ func (s *Store) inNestedRepository(top, path string, c Content) (bool, error) {
 	if s.plan.Check(policy.Write, path).File != "" || !s.protected(filepath.Join(s.plan.Project, name)) {
 		return false, nil
 	}
+	// A submodule is the person's choice of a member. Any other clone there is the run's.
+	if base := filepath.Base(path); (base == "package.json" || base == "binding.gyp") && s.plan.InWorkspace(path) && !s.protected(top+"/.git") {
+		return wanted.Absent(), nil
+	}
 	return wanted.Absent() || slices.ContainsFunc(forms, func(v gitread.Version) bool {
 		kind, _ := r.objects.Read(v.ID)
 		return kind == "blob"

@@ -119,6 +119,9 @@ func (r *Repository) workTreeSteps(name string) (steps []step) {
 			case AtLaunch:
 				if s.File.Absent() && r.index(snapshot).Sparse[name] || !gitread.Exists(snapshot.WorkTree+"/.git") && snapshot.WorkTree != r.Root {
 					starts = nil
+				} else if !slices.Contains(forms, committed) {
+					// The person has resolved a conflict. A file that is still as in HEAD may only have been left so by git.
+					starts = append(starts, r.beingMerged(snapshot, name)...)
 				}
 			}
 			for _, to := range forms {
@@ -133,6 +136,20 @@ func (r *Repository) workTreeSteps(name string) (steps []step) {
 		}
 	}
 	return steps
+}
+
+// beingMerged lists a path's versions in the commits whose merge was under way at launch.
+func (r *Repository) beingMerged(s *gitread.Snapshot, name string) (theirs []gitread.Version) {
+	refs, _ := s.Refs(r.git)
+	for ref, commit := range refs {
+		if !strings.HasPrefix(ref, "MERGE_HEAD@") {
+			continue
+		}
+		if v, known := r.history.at(commit, name); known {
+			theirs = append(theirs, v)
+		}
+	}
+	return theirs
 }
 
 // distances counts the steps from a version to each that they lead to.
