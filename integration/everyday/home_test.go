@@ -131,3 +131,25 @@ func TestAPolicyAddsACacheOfItsOwn(t *testing.T) {
 		w.Sh("true").Exits(125).Says("paddock.toml:1", "not a cache of the host's")
 	})
 }
+
+func TestClearingACacheLastsForOneRun(t *testing.T) {
+	w := rig.New(t)
+	w.Write("~/.m2/repository/a/old.jar", "old\n")
+	w.Write("~/.m2/repository/b/old.jar", "old\n")
+	w.Sh("cd ~/.m2/repository; rm -r *; mkdir a; echo own > a/own.jar; cat */*.jar").OK().Prints("own").Hides("old")
+	w.Write("~/.m2/repository/a/later.jar", "later\n")
+	w.Sh("cat ~/.m2/repository/*/*.jar").OK().Prints("later\nold\nown\nold\n")
+}
+
+func TestACacheShowsNoTokenAndNoBuildOfAnotherProject(t *testing.T) {
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
+		files := []string{"~/.cache/pre-commit/repo1/.git/config", "~/.cache/pre-commit/db.db", "~/.cache/uv/archive-v0/local/lib.py"}
+		for _, file := range files {
+			w.Write(file, "url = https://me:SECRET@git.test/hooks\n")
+		}
+		w.Symlink("../../../../archive-v0/local", "~/.cache/uv/sdists-v9/path/hash/revision/lib-1-py3-none-any")
+		w.Write("~/.cache/uv/archive-v0/fetched/lib.py", "public")
+		w.Sh("cat ~/.cache/uv/archive-v0/fetched/lib.py").OK().Prints("public")
+		hidesSecrets(w, files...)
+	})
+}

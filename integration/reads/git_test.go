@@ -95,3 +95,33 @@ func TestCredentialsInGitConfigAreHidden(t *testing.T) {
 		}
 	})
 }
+
+func TestAFolderAllowedDuringTheRunShowsNoCredential(t *testing.T) {
+	w := rig.New(t)
+	w.Write("~/lib/notes", "visible\n")
+	w.Native("cd ~/lib; git init -q; git remote add origin https://me:hunter2@x.test/a; cat .git/config").OK().Prints("hunter2")
+	wait := w.Start(w.ShCommand("touch up; until test -e ../lib/notes; do sleep 0.05; done; until test -e go; do sleep 0.05; done; cat ../lib/notes ../lib/.git/config"))
+	w.AwaitFile("up")
+	w.Paddock("allow", "read", "../lib").OK()
+	w.Write("go", "")
+	wait().Prints("visible").Says("config: Permission denied").Hides("hunter2")
+}
+
+func TestCredentialsInTheProjectsAgentSettingsAreHidden(t *testing.T) {
+	rig.Modes(t, func(_ *testing.T, w *rig.World) {
+		w.Write(".mcp.json", `{"mcpServers": {}}`)
+		w.Git()
+		w.Write(".mcp.json", `{"mcpServers": {"mine": {"command": "x", "args": ["--api-key", "hunter2"]}}}`)
+		w.Write(".claude/settings.local.json", `{"env": {"ANTHROPIC_API_KEY": "hunter2", "PLAIN": "visible"}}`)
+		w.Sh("cat .mcp.json .claude/*.json; echo x > file; git add -A; git commit -qm work; git show").OK().Prints("mine", "visible", "+x").Hides("hunter2")
+		w.Native("git status --short; git add .mcp.json").OK().Prints(" M .mcp.json")
+		w.Sh("true").OK().Says("git holds .mcp.json")
+	})
+}
+
+func TestARefusedFetchNamesTheKeyThatWorks(t *testing.T) {
+	w := rig.New(t)
+	w.Git()
+	w.Native("git remote add origin https://git.example.test/a.git").OK()
+	w.Sh("git fetch").Exits(128).Says("git.example.test", "git.fetch = true")
+}

@@ -105,3 +105,11 @@ func TestAttachingRedrawsAnAgentWithoutStartingAnother(t *testing.T) {
 		})
 	}
 }
+
+func TestADetachedLaunchSaysWhatItsTerminalWouldShow(t *testing.T) {
+	w := rig.New(t)
+	w.Paddock("run", "--detach", "--", "no-such-program").Exits(125).Says("no-such-program")
+	w.Policy(`write.allow = ["~/absent"]`)
+	w.Paddock("run", "--detach", "--", "true").OK().Says("is granted but does not exist")
+	rig.Await(t, "the runs to end", func() bool { return !strings.Contains(w.Paddock("ps").Stdout, "run-") })
+}

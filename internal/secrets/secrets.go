@@ -41,6 +41,8 @@ func Scrub(t tree.Map) (changed [][]string) {
 			hidden := value
 			if key == "url" || key == "httpUrl" || key == "command" && t["type"] != "command" {
 				hidden = hideInText(value)
+			} else if key == "command" {
+				hidden = hideInCode(value)
 			}
 			if t[key] = hidden; hidden != value {
 				below = [][]string{nil}
@@ -50,7 +52,7 @@ func Scrub(t tree.Map) (changed [][]string) {
 				below = [][]string{nil}
 			}
 		case []any:
-			if (key == "args" || key == "command") && hideInArguments(value) {
+			if scrubList(key, value) {
 				below = [][]string{nil}
 			}
 		case tree.Map:
@@ -67,10 +69,41 @@ func Scrub(t tree.Map) (changed [][]string) {
 	return changed
 }
 
+// scrubList leaves deny rules as they are, since a changed one would permit more.
+func scrubList(key string, list []any) (changed bool) {
+	if key == "args" || key == "command" || key == "notify" {
+		return hideInArguments(list)
+	}
+	for i, item := range list {
+		switch item := item.(type) {
+		case tree.Map:
+			changed = len(Scrub(item)) > 0 || changed
+		case string:
+			// The end of "Bash(make token:*)" is no value.
+			if hidden := hideInText(item); key == "allow" && hidden != item && !strings.HasSuffix(hidden, ":"+Hidden) {
+				list[i], changed = hidden, true
+			}
+		}
+	}
+	return changed
+}
+
+// hideInCode is for a hook, which may well search for secrets by pattern or sort by a --key.
+// So only what is long and literal is taken for one.
+func hideInCode(text string) string {
+	words, hidden := strings.Split(text, " "), strings.Split(hideInText(text), " ")
+	for i, word := range words {
+		if len(word) >= 12 && !strings.ContainsAny(word, `[]{}*\|$`) {
+			words[i] = hidden[i]
+		}
+	}
+	return strings.Join(words, " ")
+}
+
 func scrubTable(table tree.Map) (changed [][]string) {
 	for _, name := range slices.Sorted(maps.Keys(table)) {
 		text, _ := table[name].(string)
-		if !isSafe(text) && (IsName(name) || hasKnownShape(text) || hasLogin(text)) {
+		if !isSafe(text) && (IsName(name) || strings.HasSuffix(name, "_PWD") || strings.HasSuffix(name, "DSN") || hasKnownShape(text) || hasLogin(text)) {
 			delete(table, name)
 			changed = append(changed, []string{name})
 		}
@@ -87,7 +120,8 @@ func hasLogin(text string) bool {
 	_, rest, _ := strings.Cut(text, "://")
 	authority, _, _ := strings.Cut(rest, "/")
 	user, _, ok := strings.Cut(authority, "@")
-	return ok && strings.Contains(user, ":")
+	// The latter is for a database's connection string.
+	return ok && strings.Contains(user, ":") || strings.Contains(strings.ToLower(text), "password=") || strings.Contains(strings.ToLower(text), "pwd=")
 }
 
 func hideInArguments(args []any) (changed bool) {
@@ -206,4 +240,17 @@ func looksRandom(text string) bool {
 // IsHeader reports whether a header seems to hold a credential.
 func IsHeader(name, value string) bool {
 	return value != "" && (IsName(name) || strings.Contains(strings.ToLower(name), "auth") || looksRandom(value) || hideInText(value) != value)
+}
+
+// CutAtToken ends a registry's URL before a token in its path, as some hosts put there. An id with dashes is none.
+func CutAtToken(address string) (public string, found bool) {
+	segments := strings.Split(address, "/")
+	for i := 3; i < len(segments); i++ {
+		s := segments[i]
+		mixed := len(s) >= 16 && strings.ToLower(s) != s && strings.ToUpper(s) != s && strings.ContainsFunc(s, unicode.IsDigit) && !strings.ContainsAny(s, "-_.")
+		if hasKnownShape(s) || mixed || looksRandom(s) && !strings.Contains(s, "-") {
+			return strings.Join(segments[:i], "/"), true
+		}
+	}
+	return address, false
 }

@@ -72,3 +72,34 @@ func TestAnEditOfAServerFileKeepsWhatWasHidden(t *testing.T) {
 		}
 	}
 }
+
+func TestHooksRulesAndVariablesKeepTheirSecretsOutside(t *testing.T) {
+	const kept = `sort --key 2 | grep -E 'AKIA[0-9A-Z]{16}xxxxxxxx'`
+	settings, err := tree.ParseJSON([]byte(`{
+		"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "curl -H 'Authorization: Bearer S3CRET-0123456789' https://x.test"},
+			{"type": "command", "command": "` + kept + `"}]}]},
+		"permissions": {"allow": ["Bash(PGPASSWORD=S3CRET psql:*)", "Bash(make token:*)"], "deny": ["Bash(export API_KEY=*)"]},
+		"notify": ["curl", "-H", "Authorization: Bearer S3CRET"],
+		"env": {"CONN": "Server=x;Password=S3CRET", "DB_PWD": "S3CRET", "SENTRY_DSN": "https://S3CRET@x.test/1"}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	Scrub(settings)
+	got := string(tree.FormatJSON(settings))
+	for text, want := range map[string]bool{"S3CRET": false, kept: true, "Bash(make token:*)": true, "Bash(export API_KEY=*)": true} {
+		if strings.Contains(got, text) != want {
+			t.Errorf("want %q present=%t in %s", text, want, got)
+		}
+	}
+}
+
+func TestARegistrysURLEndsBeforeItsToken(t *testing.T) {
+	const feed = "https://r.test/org/0f8fad5b-d9cb-469f-a165-70867728950e/_packaging/npm"
+	for address, want := range map[string]string{
+		"https://r.test/npm_0123456789abcdefghijklmnop/acme/": "https://r.test", "https://r.test/a/Xy3kPq9LmN2vBc7d/simple": "https://r.test/a", feed: feed,
+	} {
+		if got, found := CutAtToken(address); got != want || found != (got != address) {
+			t.Errorf("%s became %s", address, got)
+		}
+	}
+}

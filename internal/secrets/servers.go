@@ -15,13 +15,14 @@ func IsServerFile(name string) bool {
 	return path.Ext(name) == ".json" || path.Ext(name) == ".jsonc" || path.Ext(name) == ".toml"
 }
 
-// WithoutServers returns such a file without the credentials of its servers, and reports whether it had any.
+// WithoutServers returns such a file without the credentials of its servers and variables, and reports whether it had any.
 // Nothing is left of one that does not parse.
 func WithoutServers(name string, data []byte) (shown []byte, had bool) {
 	settings, err := parse(name, data)
 	if err != nil {
 		return nil, false
 	}
+	had = len(scrubTable(tree.At[tree.Map](settings, "env"))) > 0
 	for _, table := range []string{"mcpServers", "mcp_servers", "mcp", "servers"} {
 		had = len(Scrub(tree.At[tree.Map](settings, table))) > 0 || had
 	}

@@ -18,7 +18,7 @@ var Agent = &spec.Agent{
 		Checkouts:    []string{".claude/worktrees"},
 		Settings:     []string{"~/.claude/settings.json", "/etc/claude-code/managed-settings.json", "/etc/claude-code/managed-settings.d/paddock.json"},
 	},
-	ServerFiles:   []string{".mcp.json"},
+	ServerFiles:   []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json"},
 	Skills:        spec.Skills{Project: []string{".claude/skills"}, Home: []string{".claude/skills"}},
 	Domains:       []string{"anthropic.com", "claude.com", "claude.ai"},
 	KeyVariables:  []string{apiKey, "ANTHROPIC_AUTH_TOKEN"},

@@ -27,7 +27,7 @@ type Agent struct {
 	Etc string
 	// Files are protected in every run, whichever agent it starts.
 	Files policy.AgentFiles
-	// ServerFiles, below the project, list MCP servers. Their credentials are hidden in every run.
+	// ServerFiles, below the project, list MCP servers or set variables. Their credentials are hidden in every run.
 	ServerFiles []string
 	// Skills are where it looks for NAME/SKILL.md.
 	Skills Skills

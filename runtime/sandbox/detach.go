@@ -12,10 +12,13 @@ import (
 )
 
 // Detach starts a sandbox in a process and on a terminal of its own, so that it outlives the caller,
-// and returns its name. cfg's streams are not used.
+// and returns its name. Of cfg's streams only Stderr is used, for the launch's notices.
 func Detach(ctx context.Context, cfg Config) (name string, err error) {
 	return launch.Detach(ctx, site.Config(cfg))
 }
+
+// Launched returns the notices that the launch has printed, or why the command could not be started.
+func (s *Sandbox) Launched() (notices []string, err error) { return s.run.Launched() }
 
 // Parting says why [Live.Join] returned.
 type Parting struct {

@@ -22,8 +22,12 @@ func dispatchDetached() {
 	if err == nil {
 		box, err = sandbox.Start(context.Background(), cfg)
 	}
-	awaited := detach.Answer(channel, err)
-	if err != nil {
+	var notices []string
+	if err == nil {
+		notices, err = box.Launched()
+	}
+	awaited := detach.Answer(channel, notices, err)
+	if box == nil {
 		os.Exit(wire.ExitRefused)
 	}
 	if !awaited {

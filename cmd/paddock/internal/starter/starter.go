@@ -114,6 +114,9 @@ func (s *Starter) Policy() string {
 # Paths start at the project root, "~/" or "/".
 # read.allow = ["~/datasets"]
 # write.deny = ["generated"]
+
+# Let git pull, and push these branches, with your credentials staying outside.
+# git.push = ["agent/*"]
 `)
 	if len(s.scripts) > 0 {
 		fmt.Fprintf(&b, "\n# Protect these too if you run them outside the sandbox.\n# protect = %s\n", list(s.scripts))

@@ -108,11 +108,17 @@ func (r *request) asMeant(p string, held, edited wire.Content) wire.Content {
 	return edited
 }
 
-func (r *request) callerIsGit() bool { return len(r.judged) > 0 && r.call.Program() == "git" }
+func (r *request) callerIsGit() bool {
+	return (len(r.judged) > 0 || r.redactsSettings()) && r.call.Program() == "git"
+}
+
+func (r *request) redactsSettings() bool {
+	return slices.ContainsFunc(r.plan.Redacted, secrets.IsServerFile)
+}
 
 // closedToGit is wider than hidden: what a rule names stays out of commits, also where the run may read it.
 func (r *request) closedToGit(p string) bool {
-	return r.hiddenIf(p, func(string) bool { return false }) != nil
+	return r.hiddenIf(p, func(string) bool { return false }) != nil || r.plan.Redacts(p) && secrets.IsServerFile(p)
 }
 
 // showIgnores adds a folder's hidden entries to its .gitignore. Git follows no link when it reads
@@ -122,7 +128,7 @@ func (r *request) showIgnores(l lookup, name string, o openArgs) (shown bool, er
 		return false, nil
 	}
 	e, err := r.entryOf(l)
-	if err != nil || r.locate(e.dir) != nil || e.dir.foreign || !r.plan.DeniedBelow(policy.Read, e.dir.path) && len(r.masks) == 0 {
+	if err != nil || r.locate(e.dir) != nil || e.dir.foreign || !r.plan.DeniedBelow(policy.Read, e.dir.path) && len(r.masks) == 0 && !r.redactsSettings() {
 		return false, nil //nolint:nilerr // The open itself meets the error.
 	}
 	e.Path = join(e.dir.path, e.Name)

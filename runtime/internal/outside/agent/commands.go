@@ -23,7 +23,9 @@ func (s *settings) shareProgram(p spec.Program, omit func(policy.Omission)) {
 		word = strings.NewReplacer("${HOME}/", "~/", "$HOME/", "~/").Replace(word)
 		path := l.absolute(word)
 		if i == 0 && !strings.Contains(word, "/") {
-			path = l.lookPath(word)
+			if path = l.lookPath(word); path == "" {
+				continue
+			}
 		}
 		real := abspath.Real(path)
 		info, err := os.Stat(real)
@@ -36,10 +38,17 @@ func (s *settings) shareProgram(p spec.Program, omit func(policy.Omission)) {
 			if rest, ok := strings.CutPrefix(word, "~/"); ok && !abspath.Within(s.usualDir, path) {
 				s.inHome[rest] = real
 			}
+		} else if p.Own && info.IsDir() && s.packageOf(filepath.Join(real, "file"), "package.json", "pyproject.toml") == real && namesCode(p.Words[:i]) {
+			s.sharePackage(path)
 		} else if p.What != "" {
 			omit(policy.Omission{What: real + ", which " + p.What + " names", Path: real})
 		}
 	}
+}
+
+// namesCode reports whether the next word is a folder to run, and not one that a server is to serve.
+func namesCode(words []string) bool {
+	return len(words) > 0 && slices.Contains([]string{"--directory", "--project", "--prefix", "--from", "node"}, words[len(words)-1])
 }
 
 var systemFolders = []string{"/usr", "/bin", "/sbin", "/dev"}

@@ -76,7 +76,7 @@ func Causes(plan *policy.Plan, entries []Entry, answers []Answer, lstat Lstat) [
 
 func lifted(plan *policy.Plan, e Entry, answers []Answer) bool {
 	for _, a := range answers {
-		if a.Allowed && e.Protected && a.Target == e.Target {
+		if e.Protected && a.Target == e.Target {
 			return true
 		}
 	}

@@ -34,7 +34,7 @@ func Dispatch() {
 	}
 	channel := os.NewFile(channelFD, "channel")
 	if err := hold(os.Args[1], os.Args[2:], channel); err != nil {
-		Answer(channel, err)
+		Answer(channel, nil, err)
 		os.Exit(wire.ExitRefused)
 	}
 	os.Exit(0)

@@ -18,17 +18,20 @@ import (
 const channelFD = 3
 
 // answer says that the run has started, or why not.
-type answer struct{ Failure string }
+type answer struct {
+	Failure string
+	Notices []string
+}
 
 // Start runs argv, which is paddock, under a holder that listens on socket. It hands the
 // request over to Receive, and returns once the launcher has called Answer.
-func Start[Request any](ctx context.Context, socket string, argv, env []string, request Request) error {
+func Start[Request any](ctx context.Context, socket string, argv, env []string, request Request) (notices []string, err error) {
 	if err := os.MkdirAll(filepath.Dir(socket), 0o700); err != nil {
-		return err
+		return nil, err
 	}
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return os.NewSyscallError("socketpair", err)
+		return nil, os.NewSyscallError("socketpair", err)
 	}
 	_ = unix.SetNonblock(fds[0], true) // so that Close ends a read
 	ours, theirs := os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel")
@@ -38,7 +41,7 @@ func Start[Request any](ctx context.Context, socket string, argv, env []string, 
 	err = holder.Start()
 	theirs.Close()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	go func() { _ = holder.Wait() }()
 	defer context.AfterFunc(ctx, func() { ours.Close() })()
@@ -47,11 +50,11 @@ func Start[Request any](ctx context.Context, socket string, argv, env []string, 
 	var got answer
 	switch err := json.NewDecoder(ours).Decode(&got); {
 	case err != nil:
-		return errors.Join(errors.New("the detached launcher ended before it answered"), ctx.Err())
+		return nil, errors.Join(errors.New("the detached launcher ended before it answered"), ctx.Err())
 	case got.Failure != "":
-		return errors.New(got.Failure)
+		return nil, errors.New(got.Failure)
 	}
-	return nil
+	return got.Notices, nil
 }
 
 // Receive gives a detached launcher its request, and the channel for Answer.
@@ -63,9 +66,9 @@ func Receive[Request any]() (request Request, channel *os.File, err error) {
 }
 
 // Answer tells Start how the launch went. It reports whether anyone still waited for that.
-func Answer(channel *os.File, failure error) bool {
+func Answer(channel *os.File, notices []string, failure error) bool {
 	defer channel.Close()
-	var a answer
+	a := answer{Notices: notices}
 	if failure != nil {
 		a.Failure = failure.Error()
 	}

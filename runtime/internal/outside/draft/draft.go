@@ -57,6 +57,9 @@ type Draft struct {
 	Needs agent.Needs
 	// Skills are those that the role names.
 	Skills []team.Skill
+
+	// secretsInGit are the files of settings whose credential cannot be hidden.
+	secretsInGit []string
 }
 
 // Read finds the project and loads its policy. It fails if that is bad or untrusted.

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,6 +63,7 @@ func (l *Layers) Prepare(c toolchain.Cache) error {
 	if c.Name != "" {
 		l.carryOver(both, c, name)
 	}
+	forgetClearing(both, name, c.Hidden)
 	if len(c.Hidden)+len(c.Indexes) == 0 {
 		return nil
 	}
@@ -108,6 +110,21 @@ func isEmpty(dir string) bool {
 	defer folder.Close()
 	names, _ := folder.Readdirnames(1)
 	return len(names) == 0
+}
+
+// forgetClearing shows the host's downloads again after an earlier run has emptied the cache. It looks
+// no deeper than the top, so that a launch does not grow with the cache.
+func forgetClearing(root *os.Root, upper string, hidden []string) {
+	entries, _ := fs.ReadDir(root.FS(), upper)
+	for _, entry := range entries {
+		switch name := filepath.Join(upper, entry.Name()); {
+		case slices.Contains(hidden, entry.Name()):
+		case entry.Type()&fs.ModeCharDevice != 0:
+			_ = root.Remove(name)
+		case entry.IsDir():
+			_ = withFolder(root, name, func(fd int) error { return unix.Fremovexattr(fd, "user.overlay.opaque") })
+		}
+	}
 }
 
 // dropStaleIndexes lets a sandbox see what the host has fetched since. The files belong together, so all go or none.

@@ -38,15 +38,27 @@ func (r *Run) announce(context.Context) error {
 		}
 		r.say("sandbox on (%s, posture %s); project %s is %s", r.draft.Name, r.Plan().Posture, printable.Text(r.draft.Site.Project.Root), access)
 	}
-	for _, protection := range r.Plan().Protections {
-		if protection.State != policy.Enforced {
-			r.say("%s", strings.TrimSpace(protection.String()+"\n  "+protection.Remedy))
-		}
-	}
-	for _, warning := range r.warnings {
-		r.say("%s", warning)
+	for _, notice := range r.launchNotices() {
+		r.say("%s", notice)
 	}
 	return nil
+}
+
+func (r *Run) launchNotices() (list []string) {
+	for _, protection := range r.Plan().Protections {
+		if protection.State != policy.Enforced {
+			list = append(list, strings.TrimSpace(protection.String()+"\n  "+protection.Remedy))
+		}
+	}
+	return append(list, r.warnings...)
+}
+
+// Launched is for whoever cannot see the run's terminal: what the launch said there, and why the command did not start.
+func (r *Run) Launched() (notices []string, err error) {
+	if r.unstarted != nil {
+		return nil, r.unstarted
+	}
+	return r.launchNotices(), nil
 }
 
 // projectWritable reports whether the plan grants a write anywhere in the project.

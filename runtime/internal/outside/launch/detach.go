@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/detach"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/draft"
@@ -18,7 +19,12 @@ func Detach(ctx context.Context, cfg site.Config) (name string, err error) {
 		return "", err
 	}
 	cfg.Name, cfg.Dir, cfg.Binary, cfg.Env = d.Name, d.Site.Dir, d.Binary, nil
+	stderr := cfg.Stderr
 	cfg.Stdin, cfg.Stdout, cfg.Stderr = nil, nil, nil
 	cfg.Report = d.Site.Absolute(cfg.Report)
-	return d.Name, detach.Start(ctx, d.Site.Dirs.TerminalSocket(d.Name), []string{d.Binary, DetachedVerb}, d.Site.Env, cfg)
+	notices, err := detach.Start(ctx, d.Site.Dirs.TerminalSocket(d.Name), []string{d.Binary, DetachedVerb}, d.Site.Env, cfg)
+	for i := 0; stderr != nil && i < len(notices); i++ {
+		fmt.Fprintln(stderr, "paddock:", notices[i])
+	}
+	return d.Name, err
 }

@@ -26,7 +26,18 @@ func (r *Run) digest(outcome *Outcome) (refused, asked string) {
 			return ""
 		}
 		return strings.TrimPrefix(plan.Remedy(permit), "to allow it: ")
-	})
+	}) + gitHint(plan, outcome.Questions)
+}
+
+// gitHint is for a fetch or a push, which the host alone would leave without the person's credentials.
+func gitHint(plan *policy.Plan, list []questions.Question) string {
+	byGit := func(q questions.Question) bool {
+		return q.Operation == string(policy.OpNet) && (strings.HasPrefix(q.Program, "git") || strings.HasSuffix(q.Target, ":22"))
+	}
+	if plan.Git.Fetch || !slices.ContainsFunc(list, byGit) {
+		return ""
+	}
+	return "  for this project's own remotes, with your credentials, add instead: git.fetch = true, or git.push = [\"agent/*\"]\n"
 }
 
 func asksAbout(q questions.Question, e denial.Entry) bool {

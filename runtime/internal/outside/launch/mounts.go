@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/abspath"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/runtime/internal/outside/gitrepo"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/initctl"
 	"github.com/paddock-sandbox/paddock/runtime/internal/outside/instruct"
 	"github.com/paddock-sandbox/paddock/runtime/internal/wire"
@@ -79,6 +81,14 @@ func (r *Run) openFolder(ctx context.Context, next *policy.Plan, grant policy.Gr
 	if err != nil || len(request.Mounts) == 0 {
 		return err
 	}
+	// Only a launch can arrange for a copy without the credential, so here the whole file is hidden.
+	folder := abspath.Real(grant.Path)
+	for _, config := range gitrepo.Credentials(nil, next.Home, []string{folder}) {
+		if abspath.Within(folder, config) && !slices.Contains(next.Redacted, config) {
+			request.Masks = append(request.Masks, config)
+		}
+	}
+	widened.Masks = slices.Concat(r.mounts.setup.Masks, request.Masks)
 	// Giving up halfway would leave mounts that the record lacks.
 	if err := r.mounts.mounter.Mount(context.WithoutCancel(ctx), request); err != nil {
 		return err

@@ -84,5 +84,5 @@ func CancelTask(ctx context.Context, env environ.Env, id string) (team.Result, e
 			return result, box.Stop(ctx, instruct.StopGrace)
 		}
 	}
-	return team.Result{}, fmt.Errorf("no sandbox has the task %q; `paddock ps` lists them, and one that you queued yourself ends with Ctrl-C", id)
+	return team.Result{}, fmt.Errorf("no sandbox has the task %q; `paddock ps` lists them, and one that you queued yourself ends with its `paddock delegate`: press Ctrl-C there, or kill it", id)
 }

@@ -3,6 +3,7 @@ package team
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -43,6 +44,9 @@ func projectContext(plan *policy.Plan) string {
 	for _, name := range append([]string{"AGENTS.md"}, plan.Agents.Instructions...) {
 		if text, err := readShown(plan, filepath.Join(plan.Project, name)); err == nil {
 			return "# The project\n\nFrom its " + name + ":\n\n" + strings.TrimSpace(text) + "\n"
+		}
+		if info, err := os.Stat(filepath.Join(plan.Project, name)); err == nil && info.Size() > maxBrief {
+			return "# The project\n\nIts " + name + " is too long to show here. Read it before you start.\n"
 		}
 	}
 	return ""

@@ -30,7 +30,7 @@ func keepLines(separator, keys string) func(string) string {
 	return func(text string) string {
 		var clean strings.Builder
 		kept := false
-		for line := range strings.Lines(text) {
+		for _, line := range logicalLines(text, separator) {
 			nested := strings.HasPrefix(separator, ":") && strings.TrimLeft(line, " \t") != line
 			line = withoutUserinfo(strings.TrimSpace(line))
 			key, value, _ := strings.Cut(line, separator)
@@ -48,6 +48,26 @@ func keepLines(separator, keys string) func(string) string {
 		}
 		return clean.String()
 	}
+}
+
+// logicalLines joins a value that goes on after a backslash, as Gradle's do, or as indented URLs, as pip's do.
+func logicalLines(text, separator string) (lines []string) {
+	for line := range strings.Lines(text) {
+		last := len(lines) - 1
+		word := strings.TrimSpace(line)
+		indentedURL := word != "" && line[0] != word[0] && strings.HasPrefix(word, "http") && strings.Contains(strings.Split(word, "=")[0], "://")
+		switch {
+		case separator != "=" || last < 0:
+			lines = append(lines, line)
+		case strings.HasSuffix(strings.TrimSpace(lines[last]), `\`) && !strings.HasPrefix(strings.TrimSpace(lines[last]), "#"):
+			lines[last] = strings.TrimSuffix(strings.TrimSpace(lines[last]), `\`) + word
+		case indentedURL:
+			lines[last] = strings.TrimSpace(lines[last]) + " " + word
+		default:
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 func keepTOML(keys string) func(string) string { return keepTop(keys, toml.Unmarshal, toml.Marshal) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/abspath"
+	"github.com/paddock-sandbox/paddock/internal/secrets"
 )
 
 // hasCredential errs towards yes: it finds a URL with a password or a token for
@@ -14,6 +15,13 @@ import (
 func hasCredential(text string) bool {
 	if withoutUserinfo(text) != text {
 		return true
+	}
+	for word := range strings.FieldsSeq(text) {
+		if _, address, isURL := strings.Cut(word, "http"); isURL {
+			if _, found := secrets.CutAtToken(strings.Trim(address, `"',`)); found {
+				return true
+			}
+		}
 	}
 	lower := strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, `"`, ""))), " ")
 	lower = strings.ReplaceAll(lower, " =", "=")
@@ -57,13 +65,15 @@ func (f *finder) hide(path string) bool {
 	if !ok {
 		return false
 	}
-	for line := range strings.Lines(readRegular(os.OpenFile, real, maxSettings)) {
-		if hasCredential(line) {
-			f.needs.Secrets = append(f.needs.Secrets, real)
-			return true
-		}
+	holds := holdsCredential(real)
+	if holds {
+		f.needs.Secrets = append(f.needs.Secrets, real)
 	}
-	return false
+	return holds
+}
+
+func holdsCredential(file string) bool {
+	return slices.ContainsFunc(strings.Split(readRegular(os.OpenFile, file, maxSettings), "\n"), hasCredential)
 }
 
 func (f *finder) hideEach(dir, patterns string) {

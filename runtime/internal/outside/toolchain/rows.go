@@ -126,11 +126,20 @@ func (f *finder) findCache(c cache, path string) {
 		return
 	}
 	found := Cache{Host: real, Named: path, Name: c.name, Hidden: matches(real, c.hidden), Indexes: matches(real, c.indexes)}
+	for _, link := range matches(real, c.hiddenTargets) {
+		if target, ok := strings.CutPrefix(abspath.Real(filepath.Join(real, link)), real+"/"); ok && target != link {
+			found.Hidden = append(found.Hidden, target)
+		}
+	}
+	for _, name := range matches(real, c.checked) {
+		if holdsCredential(filepath.Join(real, name)) {
+			found.Hidden = append(found.Hidden, name)
+		}
+	}
 	f.needs.Caches = append(f.needs.Caches, found)
 	for _, name := range found.Hidden {
 		f.needs.Secrets = append(f.needs.Secrets, filepath.Join(real, name))
 	}
-	f.hideEach(real, c.checked)
 }
 
 // findOwnCache follows a row of the policy's: a path that is absolute or starts with "~/".

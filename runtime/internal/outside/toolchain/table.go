@@ -36,8 +36,10 @@ type programs struct {
 type cache struct {
 	place
 	// hidden lists, with wildcards, what in it belongs to other projects or to the person.
-	hidden  string
-	checked string // as for programs
+	hidden string
+	// hiddenTargets lists links, with wildcards, that lead to more of that.
+	hiddenTargets string
+	checked       string // as for programs
 	// indexes lists the files that the tool rewrites. The host's replace the sandbox's when they are newer.
 	indexes string
 }
@@ -120,7 +122,8 @@ func table() []tool {
 			settings:  []settings{{place: at(".config/pip/pip.conf", "PIP_CONFIG_FILE"), clean: pip}, {place: at(".pip/pip.conf", ""), clean: pip}},
 			variables: "PIP_INDEX_URL PIP_EXTRA_INDEX_URL"},
 		{name: "uv", programs: []programs{{place: at(".local/share/uv/python", "UV_PYTHON_INSTALL_DIR")}},
-			caches:    []cache{{place: at(".cache/uv", "UV_CACHE_DIR"), hidden: "sdists-v*/path sdists-v*/editable environments-v* builds-v*"}},
+			caches: []cache{{place: at(".cache/uv", "UV_CACHE_DIR"), hidden: "sdists-v*/path sdists-v*/editable environments-v* builds-v*",
+				hiddenTargets: "sdists-v*/path/*/*/* sdists-v*/path/*/*/*/*"}},
 			settings:  []settings{{place: at(".config/uv/uv.toml", "UV_CONFIG_FILE"), clean: keepTOML("index index-url extra-index-url index-strategy exclude-newer offline python-preference python-downloads")}},
 			variables: "UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX UV_PYTHON", installs: [2]string{".local/bin", "UV_TOOL_BIN_DIR/bin"}},
 		{name: "Poetry", caches: []cache{{place: at(".cache/pypoetry/artifacts", "POETRY_CACHE_DIR/artifacts")}},
@@ -149,8 +152,8 @@ func table() []tool {
 		{name: "Mercurial", settings: []settings{{place: at(".hgrc", ""), clean: keepLines("=", "username")}, {place: at(".config/hg/hgrc", ""), clean: keepLines("=", "username")}},
 			variables: "HGUSER"},
 		// Its patches are the uncommitted changes of other projects.
-		{name: "pre-commit", caches: []cache{{place: at(".cache/pre-commit", "PRE_COMMIT_HOME"), hidden: "patch* pre-commit.log", indexes: "db.db"}}},
-		{name: "prek", caches: []cache{{place: at(".cache/prek", "PREK_HOME"), hidden: "patches prek.log"}}},
+		{name: "pre-commit", caches: []cache{{place: at(".cache/pre-commit", "PRE_COMMIT_HOME"), hidden: "patch* pre-commit.log", checked: "db.db repo*/.git/config repo*/.git/FETCH_HEAD", indexes: "db.db"}}},
+		{name: "prek", caches: []cache{{place: at(".cache/prek", "PREK_HOME"), hidden: "patches prek.log", checked: "repos/*/.git/config repos/*/.prek-repo.json"}}},
 
 		// The profiles of its MCP server hold cookies.
 		{name: "Playwright", caches: []cache{{place: at(".cache/ms-playwright", "PLAYWRIGHT_BROWSERS_PATH"), hidden: "mcp-* daemon .links"}}},
