@@ -109,7 +109,8 @@ func (s *session) converse(interactive bool, paddock ...string) record {
 	s.Write("~/."+s.agent+"/skills/mine/SKILL.md", "---\nname: mine\ndescription: MY-SKILL\n---\nHelp.\n")
 	// Claude words its prompt by the mode, which the posture chooses, and by whether anything is appended to it.
 	command := slices.Concat(paddock, pick(s, []string{"claude", "--permission-mode", "acceptEdits", "--append-system-prompt", "MY-FLAG"}, []string{"codex"}))
-	r, said := record{}, ""
+	var said string
+	r := record{}
 	if interactive {
 		term := s.openProgram(command...)
 		defer term.close()

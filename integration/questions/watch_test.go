@@ -4,6 +4,7 @@ package questions_test
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -45,8 +46,9 @@ func TestAnUnwatchedQuestionGoesToTheDesktop(t *testing.T) {
 	}
 	readUntil := func(from *bufio.Reader, text string) {
 		t.Helper()
-		for line, err := "", error(nil); !strings.Contains(line, text); {
-			if line, err = from.ReadString('\n'); err == io.EOF {
+		for line := ""; !strings.Contains(line, text); {
+			var err error
+			if line, err = from.ReadString('\n'); errors.Is(err, io.EOF) {
 				t.Fatalf("never saw %q", text)
 			}
 		}

@@ -53,7 +53,7 @@ func sent(t *testing.T, server *model.Server, marker string) string {
 	t.Helper()
 	for _, request := range slices.Backward(server.Requests()) {
 		if request.Marker == marker {
-			return string(request.Body)
+			return request.Body
 		}
 	}
 	t.Fatalf("the model was never asked for %s", marker)

@@ -143,7 +143,7 @@ func (p *Provider) serveSite(w http.ResponseWriter, r *http.Request) {
 	case place == "chatgpt.com/backend-api/wham/accounts/check":
 		writeJSON(w, http.StatusOK, Args{"accounts": []Args{{"id": "me", "workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}}})
 	case !strings.HasSuffix(place, "/messages") && !strings.HasSuffix(place, "/responses"), p.accepts(r.Header):
-		p.Server.ServeHTTP(w, r)
+		p.ServeHTTP(w, r)
 	default:
 		writeJSON(w, http.StatusUnauthorized, Args{"type": "error", "error": Args{"type": "authentication_error", "message": "the token is not valid"}})
 	}

@@ -47,7 +47,8 @@ func (a *Answer) AddAsk(ctx context.Context, plan *policy.Plan, inside *sandbox.
 			return os.Lstat(name)
 		}
 	}
-	permit, ok := policy.Permit{Operation: policy.OpNet}, false
+	var ok bool
+	permit := policy.Permit{Operation: policy.OpNet}
 	if a.Class == policy.Net {
 		permit.Target, ok = a.WantedHost()
 	} else if permit, ok = plan.Narrowest(a.Class, a.Target, lstat); ok && a.Class != policy.Delete {

@@ -18,7 +18,9 @@ func Table(machines []*Machine) string {
 // table gives root a row of its own where it differs.
 func table(machines []*Machine, columns []string, cells func(*Machine, Expectation) []string) string {
 	var text strings.Builder
-	row := func(title string, cells []string) { fmt.Fprintf(&text, "| %s | %s |\n", title, strings.Join(cells, " | ")) }
+	row := func(title string, cells []string) {
+		fmt.Fprintf(&text, "| %s | %s |\n", title, strings.Join(cells, " | "))
+	}
 	row("Machine", columns)
 	text.WriteString("|" + strings.Repeat("---|", len(columns)+1) + "\n")
 	for _, m := range machines {

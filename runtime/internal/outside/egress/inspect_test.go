@@ -331,7 +331,7 @@ func TestANameFromTheHostsFileKeepsItsRules(t *testing.T) {
 func FuzzFormFields(f *testing.F) {
 	f.Add("a=1&_method=DELETE", "\r\n--b\r\nContent-Disposition: form-data; name=x\r\n\r\n1\r\n--b--")
 	f.Fuzz(func(t *testing.T, form, other string) {
-		asked := readIntents(&http.Request{Method: "POST", Header: http.Header{"X-Rewrite-Url": {other}}}, &url.URL{RawQuery: form})
+		asked := readIntents(&http.Request{Method: http.MethodPost, Header: http.Header{"X-Rewrite-Url": {other}}}, &url.URL{RawQuery: form})
 		values, _ := url.ParseQuery(form)
 		if slices.Contains(values["_method"], "DELETE") && !slices.Contains(asked.methods, "DELETE") {
 			t.Errorf("%q gives %q", form, asked.methods)

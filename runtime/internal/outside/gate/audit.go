@@ -274,7 +274,7 @@ func (a *audit) inspectIndex(c *checkout) error {
 		}
 		// Each side of a conflict need only be a version of the person's.
 		owned, _ := a.repository.Owns(change.Path, change.To)
-		if conflicted := i >= len(changes); !(conflicted && owned) && a.staged(c, change, owned) {
+		if conflicted := i >= len(changes); (!conflicted || !owned) && a.staged(c, change, owned) {
 			a.refuse(change, where, reason)
 		}
 	}

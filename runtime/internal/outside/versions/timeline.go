@@ -147,7 +147,7 @@ func (s *Store) originOf(path string, t *timeline, f gitread.File) Origin {
 	if at := t.announcement(f.Version); at >= 0 {
 		return t.announced[at].Origin
 	}
-	if len(t.seen) == 0 && t.stamp.Changed < s.start.Time && !(s.unguarded && f.Absent()) {
+	if len(t.seen) == 0 && t.stamp.Changed < s.start.Time && (!s.unguarded || !f.Absent()) {
 		return AtLaunch
 	}
 	if source, wrote := s.writesOf(s.start).Source(path); wrote && !s.protected(source) {
