@@ -229,7 +229,6 @@ func scanParts(contentType string, body io.Reader, field func(name, value string
 	}
 	for parts := multipart.NewReader(body, parameters["boundary"]); ; {
 		part, err := parts.NextPart()
-		// A form that is cut short gives an error that wraps io.EOF.
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF means a body that is cut short.
 			return nil
 		}
