@@ -198,9 +198,10 @@ func (r *request) createFile(e *Entry, o openArgs) error {
 			return err
 		}
 		return r.openStandIn(e, g, o)
-	}
-	if err := r.judgeNewContent(newFile(e)); err != nil {
-		return err
+	case gitpath.IsMarker(e.Name): // no other new file can make a git folder
+		if err := r.judgeNewContent(newFile(e)); err != nil {
+			return err
+		}
 	}
 	if r.landlockGoverns(o) && r.surelyDirect(e.Path) {
 		if _, err := e.stat(); err == nil {

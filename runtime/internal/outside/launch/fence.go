@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -45,6 +46,7 @@ func (r *Run) startInit(context.Context) error {
 	} else {
 		go func() { outcome <- initctl.Try(d.Binary, kernel, d.Loaded.Policy.Network.Shared, stdio) }()
 	}
+	runtime.Gosched() // init is the slower of the two, so it gets this core
 	return nil
 }
 
@@ -74,6 +76,7 @@ func (r *Run) instruct() (err error) {
 }
 
 func (r *Run) awaitInit(ctx context.Context) error {
+	wire.Warm()
 	if r.init = r.greeting(); r.init.Err != nil || r.engine != nil || r.init.Kernel == r.kernel {
 		return r.init.Err
 	}

@@ -2,12 +2,8 @@ package limits
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/containerd/cgroups/v3/cgroup1"
-	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/paddock-sandbox/paddock/policy"
 )
@@ -49,29 +45,31 @@ func (g *Group) createV1(own map[string]place, name string, l policy.Limits) err
 }
 
 func setV1(controller, path string, l policy.Limits) error {
-	// The library puts the controller's name after its root, which a mount need not have.
-	const root = "/"
-	below := filepath.Join("..", path)
-	var err error
 	switch controller {
-	case "memory":
-		// v1's swap figure counts memory and swap together.
-		memory := &specs.LinuxMemory{Limit: &l.Memory, Swap: &l.Memory, DisableOOMKiller: new(false)}
-		if !has(path, "memory.memsw.limit_in_bytes") {
-			if err := checkSwapless(); err != nil {
-				return err
-			}
-			memory.Swap = nil
-		}
-		err = cgroup1.NewMemory(root).Create(below, &specs.LinuxResources{Memory: memory})
 	case "cpu":
 		quota, period := cpuQuota(l.CPUs)
-		err = cgroup1.NewCpu(root).Create(below, &specs.LinuxResources{CPU: &specs.LinuxCPU{Quota: &quota, Period: &period}})
+		return set(path, setting{"cpu.cfs_period_us", fmt.Sprint(period)}, setting{"cpu.cfs_quota_us", fmt.Sprint(quota)})
 	case "pids":
-		err = cgroup1.NewPids(root).Create(below, &specs.LinuxResources{Pids: &specs.LinuxPids{Limit: &l.Pids}})
+		return set(path, setting{"pids.max", fmt.Sprint(l.Pids)})
 	}
-	if err != nil {
-		return withRemedy(err, outOfRange)
+	if err := set(path, setting{"memory.limit_in_bytes", fmt.Sprint(l.Memory)}, setting{"memory.oom_control", "0"}); err != nil {
+		return err
+	}
+	// v1's swap figure counts memory and swap together.
+	if !has(path, "memory.memsw.limit_in_bytes") {
+		return checkSwapless()
+	}
+	return set(path, setting{"memory.memsw.limit_in_bytes", fmt.Sprint(l.Memory)})
+}
+
+// A setting is a file of a cgroup and its value. The libraries that write these would add a millisecond to every launch.
+type setting struct{ file, value string }
+
+func set(path string, settings ...setting) error {
+	for _, s := range settings {
+		if err := write(path, s.file, s.value); err != nil {
+			return withRemedy(err, outOfRange)
+		}
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/containerd/cgroups/v3/cgroup2"
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/policy"
@@ -66,36 +65,34 @@ func (g *Group) createV2(own map[string]place, name string, l policy.Limits, env
 	g.folders = []*folder{f}
 	g.usage = func() Usage { return usageV2(f.path) }
 
-	resources := resourcesV2(l, slices.Contains(offered, "memory"))
-	// With base as its mount point, the library touches no cgroup above it.
-	manager, err := cgroup2.NewManager(base, "/"+filepath.Base(f.path), resources)
-	if err != nil {
-		return withRemedy(err, outOfRange)
+	enabled := controllersFor(l)
+	if slices.Contains(offered, "memory") {
+		enabled = append(enabled, "memory") // for the report's figures
 	}
-	if l.Memory == 0 {
-		return nil
+	if err := write(base, "cgroup.subtree_control", "+"+strings.Join(enabled, " +")); err != nil {
+		return withoutCgroup(err)
+	}
+	if err := set(f.path, settingsV2(l)...); err != nil || l.Memory == 0 {
+		return err
 	}
 	if !has(f.path, "memory.swap.max") {
 		return checkSwapless()
 	}
-	return manager.Update(&cgroup2.Resources{Memory: &cgroup2.Memory{Swap: new(int64(0))}})
+	return set(f.path, setting{"memory.swap.max", "0"})
 }
 
-func resourcesV2(l policy.Limits, countMemory bool) *cgroup2.Resources {
-	r := &cgroup2.Resources{}
+func settingsV2(l policy.Limits) (list []setting) {
 	if l.Memory > 0 {
-		r.Memory = &cgroup2.Memory{Max: &l.Memory}
-	} else if countMemory {
-		r.Memory = &cgroup2.Memory{}
+		list = append(list, setting{"memory.max", fmt.Sprint(l.Memory)})
 	}
 	if l.CPUs > 0 {
 		quota, period := cpuQuota(l.CPUs)
-		r.CPU = &cgroup2.CPU{Max: cgroup2.CPUMax(fmt.Sprintf("%d %d", quota, period))}
+		list = append(list, setting{"cpu.max", fmt.Sprintf("%d %d", quota, period)})
 	}
 	if l.Pids > 0 {
-		r.Pids = &cgroup2.Pids{Max: l.Pids}
+		list = append(list, setting{"pids.max", fmt.Sprint(l.Pids)})
 	}
-	return r
+	return list
 }
 
 // chooseBase returns the cgroup to make the sandbox's in: the launcher's own,
