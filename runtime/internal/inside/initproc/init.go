@@ -34,7 +34,6 @@ func Dispatch() {
 }
 
 func runInit(namespaces wire.Namespaces) error {
-	go wire.Warm()
 	// The main thread stands for the process in /proc and for signals, so it is never the confined one.
 	runtime.LockOSThread()
 	// The parent writes the id maps in /proc, which harden would close to it.

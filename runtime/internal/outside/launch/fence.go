@@ -76,7 +76,6 @@ func (r *Run) instruct() (err error) {
 }
 
 func (r *Run) awaitInit(ctx context.Context) error {
-	wire.Warm()
 	if r.init = r.greeting(); r.init.Err != nil || r.engine != nil || r.init.Kernel == r.kernel {
 		return r.init.Err
 	}
