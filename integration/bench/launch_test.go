@@ -3,9 +3,11 @@
 package bench_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,7 +41,22 @@ func launch(b *testing.B) []figures.Row {
 		}
 		return launches(contender, p), true
 	})
-	return []figures.Row{against(figures.Bubblewrap, "Launch", "ms", figures.Target{Ratio: 2.5}, medians)}
+	return []figures.Row{against(figures.Bubblewrap, "Launch", "ms", figures.Target{Ratio: 2.2}, medians)}
+}
+
+// hyperfine spends less on starting a program than Go does, so its ratio is the higher one.
+func launchByHyperfine(b *testing.B) []figures.Row {
+	p := newProject(b)
+	p.Write("file", "content\n")
+	p.Git()
+	medians := interleave(5, []string{figures.Paddock, figures.Bubblewrap}, func(contender string, _ int) (float64, bool) {
+		command := strings.Join(p.under(contender, "true").Args, " ")
+		p.Run(p.Program("hyperfine", "--shell=none", "--warmup=10", "--runs=60", "--export-json", p.Outside+"/times", command)).OK()
+		var times struct{ Results []struct{ Median float64 } }
+		rig.Must(b, json.Unmarshal([]byte(p.Read(p.Outside+"/times")), &times))
+		return times.Results[0].Median * 1e3, true
+	})
+	return []figures.Row{against(figures.Bubblewrap, "Launch, by hyperfine", "ms", figures.Target{Ratio: 2.2}, medians)}
 }
 
 // sized is a sandbox at one size of a workload.

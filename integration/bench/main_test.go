@@ -29,7 +29,7 @@ var cases = []struct {
 	name    string
 	measure func(*testing.B) []figures.Row
 }{
-	{"launch", launch}, {"untar", untar}, {"git-add", gitAdd}, {"switch", switchBranch}, {"npm-ci", cleanInstall},
+	{"launch", launch}, {"hyperfine", launchByHyperfine}, {"untar", untar}, {"git-add", gitAdd}, {"switch", switchBranch}, {"npm-ci", cleanInstall},
 	{"build", coldBuild}, {"search", search},
 	{"denied-build", deniedBuild}, {"denied-search", deniedSearch},
 	{"journal", journalCost}, {"undo", undoing}, {"million", millionChanges},

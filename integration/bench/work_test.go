@@ -71,7 +71,7 @@ func untar(b *testing.B) []figures.Row {
 
 func gitAdd(b *testing.B) []figures.Row {
 	return work{
-		name: "git add 10,000 files", rounds: 3,
+		name: "git add 10,000 files", target: 1.6, rounds: 3,
 		before: "git init -q --bare $OUT", script: "git --git-dir $OUT --work-tree tree add -A",
 		check: "test $(git --git-dir $OUT ls-files | wc -l) = 10000",
 	}.in(withTree(b))

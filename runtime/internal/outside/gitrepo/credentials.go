@@ -48,9 +48,10 @@ func Credentials(r *Repo, home string, folders []string) []string {
 
 // nearbyRepositories returns git folders, nearest first, for as long as that takes next to no time.
 func nearbyRepositories(folders []string) (gitDirs []string) {
-	const levels, mostListed, mostEntries = 4, 48, 512
+	const mostListed, mostEntries = 32, 512
 	listed := 0
-	for range levels {
+	// A granted folder of many projects is looked at most closely.
+	for _, mostBelow := range []int{512, 96, 32, 0} {
 		var below []string
 		for _, dir := range folders {
 			if strings.HasSuffix(dir, ".git") {
@@ -70,7 +71,7 @@ func nearbyRepositories(folders []string) (gitDirs []string) {
 				case entry.Type()&os.ModeDir == 0 || name == "node_modules":
 				case name == ".git":
 					gitDirs = append(gitDirs, dir+"/.git")
-				case len(below) < mostEntries:
+				case len(below) < mostBelow:
 					below = append(below, dir+"/"+name)
 				}
 			}
