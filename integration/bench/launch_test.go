@@ -47,8 +47,6 @@ func launch(b *testing.B) []figures.Row {
 // hyperfine spends less on starting a program than Go does, so its ratio is the higher one.
 func launchByHyperfine(b *testing.B) []figures.Row {
 	p := newProject(b)
-	p.Write("file", "content\n")
-	p.Git()
 	medians := interleave(5, []string{figures.Paddock, figures.Bubblewrap}, func(contender string, _ int) (float64, bool) {
 		command := strings.Join(p.under(contender, "true").Args, " ")
 		p.Run(p.Program("hyperfine", "--shell=none", "--warmup=10", "--runs=60", "--export-json", p.Outside+"/times", command)).OK()

@@ -305,3 +305,14 @@ func TestDiffKeepsWhatCameBeforeThePersonsTurn(t *testing.T) {
 	s.end().OK().Says("2 commits on main")
 	w.Paddock("diff").OK().Prints("+agent1", "+agent2", " one\n", " two\n").Hides("+human")
 }
+
+// npm opens a file in each of a thousand folders before it writes any.
+func TestManyFilesOpenAtOnceAreAllTheRuns(t *testing.T) {
+	w := rig.New(t)
+	w.Sh(`python3 -c "
+import os, time
+files = [os.mkdir(f'd{i}') or open(f'd{i}/f', 'w') for i in range(900)]
+time.sleep(0.1)
+for f in files: f.write('late'); f.close()"`).OK()
+	w.Paddock("undo").OK().Prints("900 files removed")
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,18 +16,28 @@ import (
 // files count as open until the run ends.
 
 const (
-	maxOpenFiles = 4096
-	maxFolders   = 512
+	maxOpenFiles = 32768
+	// idleFolders is how many are watched before those with no open file are let go.
+	idleFolders = 512
 	// busyTick and idleTick are how often the events are read while a file is open.
 	busyTick = 5 * time.Millisecond
 	idleTick = 25 * time.Millisecond
 )
+
+// maxFolders bounds those with open files, of which npm has a thousand. Each takes a descriptor.
+var maxFolders = sync.OnceValue(func() int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it has no way to fail
+	return int(min(max(limit.Cur/2, idleFolders), 16384))
+})
 
 type watcher struct {
 	inotify int
 	files   map[ID]*openFile
 	folders map[ID]*folder
 	watches map[int32]*folder
+	// busy is how many folders had open files at the last look.
+	busy int
 	// closed lists the files that may be ready for their Left record.
 	closed []*openFile
 	// stirred says that an event has come since the last tick.
@@ -99,14 +110,15 @@ func (w *Writer) watch(e Entry) *folder {
 // what is written to them later looks like someone else's change, which undo leaves alone.
 func (w *Writer) makeRoom() {
 	t := &w.watcher
-	if len(t.folders) < maxFolders && len(t.files) < maxOpenFiles {
+	if len(t.folders) < min(t.busy+idleFolders, maxFolders()) && len(t.files) < maxOpenFiles {
 		return
 	}
+	defer func() { t.busy = len(t.folders) }()
 	for _, watched := range []bool{false, true} {
 		w.settle()
 		w.dropIdleFolders()
 		for _, f := range t.files {
-			if len(t.folders) <= maxFolders/2 && len(t.files) <= maxOpenFiles/2 {
+			if len(t.folders) <= maxFolders()*3/4 && len(t.files) <= maxOpenFiles/2 {
 				return
 			}
 			if watched || f.folder.watch < 0 {
