@@ -23,7 +23,7 @@ Deny rules and the protected list still hold.
 What the kernel cannot change in a running sandbox is saved for the next run.`,
 		Example: `  paddock allow 3
   paddock allow --save net api.example.com
-  paddock allow --in review read ../shared
+  paddock allow --in review read ../lib
   paddock allow port 3000`,
 	})
 }
