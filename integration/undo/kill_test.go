@@ -181,13 +181,14 @@ func TestAStoppedSandboxHoldsUpNoOther(t *testing.T) {
 		held := unix.Flock_t{Type: unix.F_RDLCK}
 		return allStopped(init) && unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &held) == nil && held.Type == unix.F_WRLCK
 	})
-	other.do("echo x > unrelated && ! mv -T $(ls -d a b 2>/dev/null) c")
+	// It may hold either name, or both.
+	other.do("mkdir c d && ! { mv -T c a && mv -T d b; }")
 	other.end().OK().Says("Device or resource busy", "another sandbox is in the middle of a change")
 	w.Sh("echo x > later").OK()
 	w.Paddock("diff", "--run", "stopped").OK()
 	w.Paddock("stop", "--grace", "0", "stopped").OK()
 	stopped.end()
-	w.Sh("mv -T $(ls -d a b 2>/dev/null) c").OK()
+	w.Sh("mv -T d b").OK()
 }
 
 func allStopped(pid int) bool {
