@@ -18,7 +18,7 @@ func TestRewritingGitsConfigUnchangedWorks(t *testing.T) {
 		together(w, `git submodule update --init; test -z "$(git status -s)"
 			git branch a; git branch -m a b; git branch -d b`).OK().Hides("denied", "error")
 		together(w, "if git config core.hooksPath .husky/_; then echo husky would go on; fi").OK().Hides("go on")
-		together(w, "git remote add origin ../lib || true").OK().Says(".git/config ", ".git/config", "which can run a command or redirect git").Hides("config.lock")
+		together(w, "git remote add origin ../lib || true").OK().Says(".git/config ", "which can run a command or redirect git").Hides("config.lock")
 		w.Native(identity + "; ls .git").OK().Prints(before).Hides("config.lock")
 	})
 }

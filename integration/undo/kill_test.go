@@ -169,7 +169,7 @@ func TestAStoppedSandboxHoldsUpNoOther(t *testing.T) {
 	stopped := openShell(w, "stopped")
 	init := named(w, "paddock-init")
 	other := openShell(w, "other")
-	stopped.send("workload shuttle a b")
+	stopped.send("workload shuttle $PWD/a $PWD/b") // from a relative path, the broker may first lock a wrong guess
 	lock, err := os.Open(w.Getenv("XDG_RUNTIME_DIR") + "/paddock/broker.lock")
 	rig.Must(t, err)
 	defer lock.Close()
