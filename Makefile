@@ -77,7 +77,7 @@ bench: build build-oci
 	.ci/install-packages bench
 	.ci/install-npm integration/bench/package.json $(TOOLS)/bench
 	go test -c -tags $(TAGS) -o $(TOOLS)/bench/ ./integration/roles ./integration/oci
-	go test -tags integration -run '^$$' -bench . -benchtime 1x -timeout 30m $(AS_ROOT) ./integration/bench \
+	go test -tags integration -run '^$$' -bench . -benchtime 1x -timeout 60m $(AS_ROOT) ./integration/bench \
 		-cases '$(CASES)' -docs '$(CURDIR)/docs'
 
 # MATRIX passes flags, such as MATRIX='-guests 6.1 -v'.

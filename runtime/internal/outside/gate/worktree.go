@@ -39,7 +39,7 @@ func (j *judgement) inspectWorkTrees() {
 
 // besideWrites finds the protected files next to those that the run wrote. An editor saves by renaming such a neighbour.
 func (j *judgement) besideWrites(add func(string)) {
-	dirs := map[string]bool{}
+	dirs := maps.Clone(j.writes.Holders)
 	for _, name := range j.writes.Files {
 		dirs[filepath.Dir(name)] = true
 	}

@@ -148,7 +148,11 @@ func (s *Store) writesOf(run *start) *Writes {
 		return nil
 	}
 	if s.journals[run.Journal] == nil {
-		s.journals[run.Journal] = newWrites(run.Time)
+		var gitDirs []string
+		for _, r := range s.repositories {
+			gitDirs = append(gitDirs, r.CommonDir)
+		}
+		s.journals[run.Journal] = newWrites(run.Time, gitDirs)
 	}
 	// A journal without a log is that of a run which has changed nothing, unless it has been removed.
 	if w := s.journals[run.Journal]; w.read(run.Journal) == nil && gitread.Exists(run.Journal) {

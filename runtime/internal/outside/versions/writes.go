@@ -34,6 +34,11 @@ type Writes struct {
 	// Aliased says that the run wrote a file which has further names, so that one of those may have been replaced since.
 	Aliased bool
 
+	// Holders are the folders of the files that Files has no room for.
+	Holders map[string]bool
+	more    overflow
+	gitDirs []string
+
 	// folders are those above Paths.
 	folders map[string]bool
 	// replaced has the files that the run found at the name of an index.
@@ -44,9 +49,9 @@ type Writes struct {
 	next    int64
 }
 
-func newWrites(started int64) *Writes {
+func newWrites(started int64, gitDirs []string) *Writes {
 	return &Writes{
-		Paths: map[string]bool{}, Trees: map[string]bool{}, Files: map[Identity]string{},
+		Paths: map[string]bool{}, Trees: map[string]bool{}, Files: map[Identity]string{}, Holders: map[string]bool{}, gitDirs: gitDirs,
 		folders: map[string]bool{}, replaced: map[string][]Identity{}, created: map[int64]string{}, started: started,
 	}
 }
@@ -108,16 +113,31 @@ func (w *Writes) add(r *journal.Record) {
 }
 
 func (w *Writes) name(file journal.State, path string) {
+	id := identityIn(file)
+	if _, listed := w.Files[id]; !listed && len(w.Files) >= maxExact && file.Exists() && !file.Is(unix.S_IFDIR) && w.isOrdinary(path) {
+		w.more.add(fileFact(id, ""))
+		w.more.add(fileFact(id, path))
+		if w.Holders[filepath.Dir(path)] = true; file.Is(unix.S_IFLNK) {
+			w.more.add(isLink + path)
+		}
+		return
+	}
 	if file.Is(unix.S_IFLNK) {
 		w.Trees[path] = true
 	}
 	if file.Exists() && !file.Is(unix.S_IFDIR) {
-		w.Files[identityIn(file)] = path
+		w.Files[id] = path
 	}
 }
 
 func (w *Writes) touch(path string, put bool) {
-	w.Paths[path] = w.Paths[path] || put
+	if _, listed := w.Paths[path]; listed || len(w.Paths) < maxExact || !w.isOrdinary(path) {
+		w.Paths[path] = w.Paths[path] || put
+	} else if put {
+		w.more.add(wasPut + path)
+	} else {
+		w.more.add(wasTouched + path)
+	}
 	for dir := filepath.Dir(path); !w.folders[dir]; dir = filepath.Dir(dir) {
 		w.folders[dir] = true
 	}
@@ -128,13 +148,16 @@ func (w *Writes) Source(path string) (name string, wrote bool) {
 	if w == nil || len(w.Files) == 0 {
 		return "", false
 	}
-	name, wrote = w.Files[IdentityOf(path)]
+	id := IdentityOf(path)
+	if name, wrote = w.Files[id]; !wrote && w.more.has(fileFact(id, "")) && !w.more.has(fileFact(id, path)) {
+		return filepath.Dir(path) + "/(another name)", true
+	}
 	return name, wrote && name != path
 }
 
 func (w *Writes) inTree(path string) bool {
-	for dir := filepath.Dir(path); dir != "/" && len(w.Trees) > 0; dir = filepath.Dir(dir) {
-		if w.Trees[dir] {
+	for dir := filepath.Dir(path); dir != "/" && (len(w.Trees) > 0 || w.more.filter != nil); dir = filepath.Dir(dir) {
+		if w.Trees[dir] || w.more.has(isLink+dir) {
 			return true
 		}
 	}
@@ -143,7 +166,7 @@ func (w *Writes) inTree(path string) bool {
 
 // Put reports whether the run may have given a path its content.
 func (w *Writes) Put(path string) bool {
-	if w == nil || w.Paths[path] || w.inTree(path) {
+	if w == nil || w.Paths[path] || w.more.has(wasPut+path) || w.inTree(path) {
 		return true
 	}
 	_, wrote := w.Source(path)
@@ -155,8 +178,12 @@ func (w *Writes) MayHaveWritten(path string) bool {
 	if w == nil {
 		return true
 	}
-	_, touched := w.Paths[path]
-	return touched || w.Put(path)
+	return w.touched(path) || w.Put(path)
+}
+
+func (w *Writes) touched(path string) bool {
+	_, listed := w.Paths[path]
+	return listed || w.more.has(wasPut+path) || w.more.has(wasTouched+path)
 }
 
 // Reaches reports whether the run may have changed a path or anything below it.
@@ -164,8 +191,7 @@ func (w *Writes) Reaches(path string) bool {
 	if w == nil {
 		return true
 	}
-	_, touched := w.Paths[path]
-	return touched || w.folders[path] || w.inTree(path)
+	return w.touched(path) || w.folders[path] || w.inTree(path)
 }
 
 // Shares reports whether somebody else is known to have written an index during the run.
