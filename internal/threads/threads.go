@@ -52,7 +52,9 @@ func start(count int) bool {
 	defer close(free)
 	for range count {
 		// Unlike a thread, a process can be tried. This one ends at once, as a folder cannot be run.
-		if _, err := syscall.ForkExec("/", nil, &syscall.ProcAttr{}); errors.Is(err, unix.EAGAIN) {
+		// It shares our descriptors, since its copy of one would keep a file just written from being run.
+		trial := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_FILES}}
+		if _, err := syscall.ForkExec("/", nil, trial); errors.Is(err, unix.EAGAIN) {
 			return false
 		}
 		go func() {
