@@ -47,6 +47,9 @@ type supervisor struct {
 
 	stopping, over bool
 	closing        wire.Closing
+
+	// mainStarted, if set, is called when the main command is asked for.
+	mainStarted func()
 }
 
 func newSupervisor(conn *wire.Conn, namespaces wire.Namespaces) *supervisor {
@@ -78,10 +81,15 @@ func (s *supervisor) after(delay time.Duration, task func()) {
 func (s *supervisor) supervise(setup *wire.Setup) {
 	go s.receive()
 	if setup.Timeout > 0 {
-		s.after(setup.Timeout, func() {
-			s.closing.TimedOut = !s.stopping
+		expire := func() {
+			s.closing.TimedOut = s.closing.TimedOut || !s.stopping
 			s.stop(setup.Grace)
-		})
+		}
+		// A very short time counts from the command's start, or it could end the sandbox before that.
+		s.after(max(setup.Timeout, time.Second), expire)
+		if setup.Timeout < time.Second {
+			s.mainStarted = func() { s.after(setup.Timeout, expire) }
+		}
 	}
 	for !s.over {
 		select {
@@ -130,6 +138,9 @@ func (s *supervisor) receive() {
 func (s *supervisor) handle(message wire.Message, files []*os.File) {
 	switch {
 	case message.Spawn != nil:
+		if message.ID == wire.MainID && s.mainStarted != nil {
+			s.mainStarted()
+		}
 		s.start(message.ID, message.Spawn, files)
 	case message.Signal != nil && message.Signal.Relayed:
 		s.after(groupWait, func() { s.signal(message.ID, *message.Signal) })
